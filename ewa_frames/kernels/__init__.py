@@ -1,0 +1,44 @@
+"""The recurrence and the loops over it: plain Python that Numba compiles at first use."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Result = TypeVar("Result")
+
+# An empty array stands for an input that is not given.
+NO_FLOATS: Floats = np.empty(0)
+NO_INDICES: Indices = np.empty(0, np.int64)
+
+_compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would inherit held locks
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
+
+
+def compiled(kernel: Callable[..., Result], *arguments: Any) -> Callable[..., Result]:
+    """The machine code of a kernel for arguments like these.
+
+    It checks nothing: arrays must be flat, contiguous, and as long as the kernel expects.
+    """
+    key = (kernel, *[a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments])
+    if key not in _compiled:
+        with _compiling:
+            from ewa_frames.kernels import compiler  # importing Numba takes 0.2 s
+
+            _compiled[key] = _compiled.get(key) or compiler.build(kernel, arguments)
+    return _compiled[key]
+
+
+def call(kernel: Callable[..., Result], *arguments: Any) -> Result:
+    return compiled(kernel, *arguments)(*arguments)

@@ -1,0 +1,71 @@
+"""Compiles kernels with Numba, and keeps the machine code on disk where it can."""
+
+import contextlib
+import hashlib
+import inspect
+from collections.abc import Callable
+from importlib import resources
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import overload_method, register_jitable
+
+from ewa_frames.kernels import lanes, loops, recurrence  # noqa: F401  (lanes registers itself)
+
+# Kernels allocate nothing, so they need no reference counting.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True}
+_SOURCE = hashlib.sha256(
+    b"".join(
+        sorted(
+            f.read_bytes() for f in resources.files(__package__).iterdir() if f.name[-3:] == ".py"
+        )
+    )
+).hexdigest()
+
+
+def _register_method(name: str) -> None:
+    def find(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    find.__signature__ = inspect.signature(getattr(recurrence.Mean, name))  # type: ignore[attr-defined]
+    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(find)
+
+
+for _name, _ in inspect.getmembers(recurrence.Mean, inspect.isfunction):
+    if not _name.startswith("_"):
+        _register_method(_name)
+for _module in (recurrence, loops):
+    for _, _function in inspect.getmembers(_module, inspect.isfunction):
+        if _function.__module__ == _module.__name__:
+            register_jitable(**_INLINED)(_function)
+
+
+def _plain(kind: Any) -> Any:
+    """The type without the array flags that would each cost a compilation."""
+    if isinstance(kind, types.Array):
+        return types.Array(kind.dtype, 1, "C")
+    if isinstance(kind, types.BaseTuple):
+        fields = [_plain(field) for field in kind]
+        return types.BaseTuple.from_types(fields, getattr(kind, "instance_class", None))
+    return kind
+
+
+def build(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    signature = tuple(_plain(numba.typeof(argument)) for argument in arguments)
+    # Numba keys its cache on the kernel's own file alone, and processes that add signatures to one
+    # entry at once can mix them up. So each variant of each version gets an entry of its own.
+    variant = f"{_SOURCE}{signature}{numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
+    copy = FunctionType(kernel.__code__, kernel.__globals__)
+    copy.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:16]
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+    entry: Callable[..., Any] = dispatcher.compile(signature)
+    _alive.append(dispatcher)
+    return entry
+
+
+_alive: list[Any] = []  # an entry point does not own its machine code

@@ -1,0 +1,131 @@
+"""Loops that find and move rows. None of them knows the recurrence."""
+
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ewa_frames.kernels import Floats, Indices
+from ewa_frames.kernels.ops import gather, scatter
+
+# What a group's last time allows of its next row.
+ANY_TIME, SAME_OR_LATER, LATER = range(3)
+
+
+def elapse(
+    clock: NDArray[Any], groups: Indices, last: NDArray[Any], allowed: Indices, out: Floats
+) -> bool:
+    """The time since each row's predecessor in its group; False as soon as one is out of order."""
+    for i in range(len(clock)):
+        group = gather(groups, 0, i) if len(groups) else 0
+        now, before, rule = clock[i], gather(last, 0, group), gather(allowed, 0, group)
+        scatter(last, 0, group, now)
+        if rule != SAME_OR_LATER:
+            scatter(allowed, 0, group, SAME_OR_LATER)
+            if rule == ANY_TIME:
+                out[i] = inf
+                continue
+            if now == before:
+                return False
+        if now < before:
+            return False
+        # Two integers can be further apart than a signed one holds.
+        out[i] = now - before if isinstance(now, float) else np.uint64(now) - np.uint64(before)
+    return True
+
+
+def is_sorted(values: NDArray[Any]) -> bool:
+    for i in range(1, len(values)):  # noqa: SIM110  (Numba has no generators)
+        if values[i] < values[i - 1]:
+            return False
+    return True
+
+
+def find_last_rows(groups: Indices, out: Indices) -> None:
+    """`out` starts at -1, where it stays for a group with no rows."""
+    left = len(out)
+    for i in range(len(groups) - 1, -1, -1):
+        if gather(out, 0, groups[i]) < 0:
+            scatter(out, 0, groups[i], i)
+            left -= 1
+            if not left:
+                return
+
+
+def place_by_group(groups: Indices, starts: Indices, places: Indices) -> None:
+    """A counting sort: each row's place when groups are laid end to end from `starts`."""
+    for i in range(len(groups)):
+        places[i] = place = gather(starts, 0, groups[i])
+        scatter(starts, 0, groups[i], place + 1)
+
+
+def find_depths(
+    clock: NDArray[Any], window: Any, ends: Indices, depths: Indices, cuts: Indices
+) -> int:
+    """The rows in each row's window, for groups laid end to end. Returns the most.
+
+    Each of `cuts` moves up to where `loops.slide` would begin a block, so that starting there
+    changes no bit.
+    """
+    start = block = cut = deepest = 0
+    for end in ends:
+        first = start
+        for i in range(start, end):
+            if not len(clock):
+                first = max(start, i - np.int64(window) + 1)
+            while (
+                first < i and len(clock) and gather(clock, 0, i) - gather(clock, 0, first) >= window
+            ):
+                first += 1
+            scatter(depths, 0, i, i - first + 1)
+            deepest = max(deepest, i - first + 1)
+            if first > block:
+                block = i
+                while cut < len(cuts) and cuts[cut] <= i:
+                    cuts[cut] = i
+                    cut += 1
+        start = end
+    for rest in range(cut, len(cuts)):
+        cuts[rest] = len(depths)
+    return deepest
+
+
+def link_steps(groups: Indices, elapsed: Floats, last: Indices, links: Indices) -> None:
+    """For each row, the last row of its group's previous step. Tied rows are one step."""
+    for i in range(len(links)):
+        group = gather(groups, 0, i) if len(groups) else 0
+        before = gather(last, 0, group)
+        tied = len(elapsed) and elapsed[i] == 0.0 and before >= 0
+        links[i] = links[before] if tied else before
+        scatter(last, 0, group, i)
+
+
+def mark_steps(links: Indices, last: Indices, steps: int, marks: NDArray[np.bool_]) -> None:
+    """Marks the last rows of each group's latest steps."""
+    for latest in last:
+        row, left = latest, steps
+        while row >= 0 and left:
+            marks[row] = True
+            row, left = links[row], left - 1
+
+
+def pick(values: Floats, rows: Indices, out: Floats) -> None:
+    """Row -1 is missing."""
+    for i in range(len(rows)):
+        out[i] = gather(values, 0, rows[i]) if rows[i] >= 0 else nan
+
+
+def fill_nulls(values: NDArray[Any], valid: NDArray[np.uint8], out: Floats) -> None:
+    """Floats from an Arrow column's values and validity bits, for a multiple of eight rows."""
+    for byte in range(len(valid)):
+        bits = valid[byte]
+        for bit in range(8):
+            value = float(gather(values, 8 * byte, bit))
+            scatter(out, 8 * byte, bit, value if bits & (1 << bit) else nan)
+
+
+def look_up(table: Indices, codes: NDArray[np.int32], out: Indices) -> None:
+    """As `table.take(codes)`, which would first widen the codes."""
+    for i in range(len(codes)):
+        out[i] = gather(table, 0, codes[i])

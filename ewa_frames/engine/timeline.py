@@ -1,0 +1,149 @@
+"""Puts each group's rows in time order, and measures the time between them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ewa_frames import arrays, threads
+from ewa_frames.engine.plan import Pace
+from ewa_frames.engine.rows import Flags, Past, Rows
+from ewa_frames.kernels import NO_FLOATS, Floats, Indices, call, indexing
+
+
+class Timeline(NamedTuple):
+    """The rows that take part, in an order that is right within each group."""
+
+    size: int
+    order: Indices | None  # None for all rows as they stand
+    groups: Indices
+    group_count: int
+    clock: NDArray[Any] = NO_FLOATS
+    elapsed: Floats = NO_FLOATS  # since the group's previous row; infinite for its very first
+
+    def arrange(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array if self.order is None or not len(array) else arrays.take(array, self.order)
+
+    def original(self, rows: Any) -> Any:
+        return rows if self.order is None else self.order[rows]
+
+    def last_rows(self) -> Indices:
+        return arrays.last_rows(self.groups, self.group_count, self.size)
+
+
+def build(rows: Rows, past: Past | None) -> Timeline:
+    order = None if rows.absent is None else np.flatnonzero(~rows.absent)
+    if not rows.clocks:
+        return _subset(rows, order, NO_FLOATS)
+    clock, last = _one_clock(rows, past)
+    allowed = np.full(rows.group_count, indexing.ANY_TIME)
+    if past:
+        allowed[past.known] = indexing.SAME_OR_LATER if past.overlap == "ties" else indexing.LATER
+    timeline = _measure(_subset(rows, order, clock), last, allowed)
+    if timeline is None:
+        if past:
+            order = np.flatnonzero(_fresh_rows(rows, past, clock, last))
+        ranking = arrays.argsort(_ticks(clock if order is None else clock[order]))
+        order = ranking if order is None else order[ranking]
+        timeline = _measure(_subset(rows, order, clock), last, allowed)
+        assert timeline is not None
+    return timeline
+
+
+def _ticks(clock: NDArray[Any]) -> NDArray[Any]:
+    return clock.view(np.int64) if clock.dtype.kind in "mM" else clock
+
+
+def _subset(rows: Rows, order: Indices | None, clock: NDArray[Any]) -> Timeline:
+    whole = Timeline(rows.size, order, rows.groups, rows.group_count, clock)
+    if order is None:
+        return whole
+    return Timeline(
+        len(order), order, whole.arrange(rows.groups), rows.group_count, whole.arrange(clock)
+    )
+
+
+def _one_clock(rows: Rows, past: Past | None) -> tuple[NDArray[Any], NDArray[Any]]:
+    """One value for each row and for each group's last row. Several keys become their rank."""
+    earlier = past.fields if past else {}
+    keys = [clock.values for clock in rows.clocks]
+    lasts = [
+        earlier.get(f"last.{n}", np.zeros(rows.group_count, key.dtype))
+        for n, key in enumerate(keys)
+    ]
+    if len(keys) == 1:
+        return keys[0], lasts[0]
+    keys = [_ticks(np.concatenate(pair)) for pair in zip(keys, lasts, strict=True)]
+    order = arrays.argsort(keys[-1])
+    for key in keys[-2::-1]:
+        order = arrays.take(order, arrays.argsort(arrays.take(key, order)))
+    changed = np.zeros(len(order), bool)
+    for key in keys:
+        ordered = arrays.take(key, order)
+        changed[1:] |= ordered[1:] != ordered[:-1]
+    ranks = arrays.put(np.cumsum(changed, dtype=np.int64), order)
+    return ranks[: rows.size], ranks[rows.size :]
+
+
+def _measure(timeline: Timeline, last: NDArray[Any], allowed: Indices) -> Timeline | None:
+    """The timeline with its elapsed times, or None if it is out of order."""
+    clock, groups, elapsed = _ticks(timeline.clock), timeline.groups, arrays.allocate(timeline.size)
+
+    def measure(part: slice) -> bool:
+        before, rule = _ticks(last).copy(), allowed.copy()
+        if part.start:
+            before[0], rule[0] = clock[part.start - 1], indexing.SAME_OR_LATER
+        return call(indexing.elapse, clock[part], groups, before, rule, elapsed[part])
+
+    in_order = measure(slice(0, None)) if len(groups) else all(threads.split(measure, len(clock)))
+    return Timeline(*timeline[:-1], elapsed) if in_order else None  # type: ignore[misc]
+
+
+def _fresh_rows(rows: Rows, past: Past, clock: NDArray[Any], last: NDArray[Any]) -> Flags:
+    """The rows that take part and cannot be a replay of earlier chunks."""
+    groups = rows.groups if len(rows.groups) else 0
+    present = np.ones(rows.size, bool) if rows.absent is None else ~rows.absent
+    early = clock < last[groups] if past.overlap == "ties" else clock <= last[groups]
+    replayed: Flags = early & past.known[groups] & present
+    if past.overlap != "skip" and replayed.any():
+        row = int(replayed.argmax())
+        group = rows.groups[row] if len(rows.groups) else 0
+        at = ", ".join(clock.show(row) for clock in rows.clocks)
+        reached = ", ".join(
+            clock._replace(values=past.fields[f"last.{n}"]).show(group)
+            for n, clock in enumerate(rows.clocks)
+        )
+        advice = (
+            "Sort the data by time first"
+            if past.overlap == "ties"
+            else (
+                "It may be a replay: Stream(overlap='skip') leaves such rows out, and overlap='ties' accepts an equal time"
+            )
+        )
+        raise ValueError(
+            f"a row at {at} arrived after earlier chunks had taken its group to {reached}. {advice}"
+        )
+    return present & ~replayed
+
+
+def decays(timeline: Timeline, pace: Pace) -> Floats:
+    """How much the past ages at each row, where that goes by time."""
+    rule = pace.rule
+    if pace.per is None:
+        return NO_FLOATS
+    per = float(pace.per.in_ticks(timeline.clock.dtype))
+    if rule.beta in (0, 1):
+        return np.where(timeline.elapsed == 0, 1.0, rule.beta)
+    rate = np.log(rule.beta) / per
+    out = arrays.allocate(timeline.size)
+
+    def fill(part: slice) -> None:
+        for start in range(part.start, part.stop, 1 << 15):  # blocks that stay in the cache
+            block = slice(start, min(start + (1 << 15), part.stop))
+            with np.errstate(under="ignore", over="ignore"):
+                np.exp(np.multiply(timeline.elapsed[block], rate, out=out[block]), out=out[block])
+            if rule.least_decay:
+                np.maximum(out[block], rule.least_decay, out=out[block])
+
+    threads.split(fill, timeline.size)
+    return out

@@ -1,0 +1,68 @@
+"""Spreads work over threads. Kernels, NumPy and Arrow all release the GIL."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+VARIABLE = "EWA_FRAMES_THREADS"
+GRAIN = 100_000  # values that repay waking a thread
+
+
+def count(work: int) -> int:
+    """How many threads suit this many values."""
+    if work < 2 * GRAIN:
+        return 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    limit = os.environ.get(VARIABLE) or str(cores)
+    if not limit.isdecimal() or int(limit) < 1:
+        raise ValueError(
+            f"{VARIABLE} must be a whole number of at least 1, or unset; got {limit!r}"
+        )
+    return min(cores, int(limit), work // GRAIN)
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="ewa_frames")
+
+
+def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -> list[Result]:
+    """`function` of each item. The caller works too, so nested and concurrent calls cannot hang."""
+    if len(items) == 1:
+        return [function(items[0])]
+    helpers = min(count(work), len(items)) - 1
+    if helpers < 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    queue = iter(list(enumerate(items)))
+
+    def drain() -> None:
+        for position, item in queue:
+            results[position] = function(item)
+
+    futures: list[Future[None]] = []
+    with contextlib.suppress(RuntimeError):  # a pool takes no work once Python is exiting
+        futures.extend(_pool(os.getpid()).submit(drain) for _ in range(helpers))
+    drain()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    return results
+
+
+def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list[Result]:
+    """`function` of consecutive slices that cover `size` rows, one for each thread."""
+    parts = count(work or size)
+    if parts == 1:
+        return [function(slice(0, size))]
+    slices = [slice(size * part // parts, size * (part + 1) // parts) for part in range(parts)]
+    return each(function, slices, work or size)

@@ -1,0 +1,153 @@
+"""One call on data in memory: read the columns, run the engine, write the result."""
+
+import functools
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ewa_frames.columns import Coded, Column, clocks, is_blank, keys, length, numbers
+from ewa_frames.engine.rows import Flags, Rows
+from ewa_frames.engine.run import Output, Run
+from ewa_frames.hosts.base import Host, NewColumns, host_for
+from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats
+from ewa_frames.options import Request
+
+
+class Reading(NamedTuple):
+    positions: list[int]  # of the columns to smooth
+    blocks: list[Floats]  # their values
+    rows: Rows
+    keys: list[Column]
+    used: set[int]  # the positions that per-row options use
+
+
+@functools.singledispatch
+def apply(data: Any, request: Request) -> Any:
+    """Lazy and grouped kinds of data register their own way."""
+    host = host_for(data)
+    reading = read(host, request)
+    return write(host, request, reading, Run(request.plan, reading.rows).outputs(reading.blocks))
+
+
+@functools.singledispatch
+def in_memory(data: Any, request: Request) -> tuple[Any, Request]:
+    """The same call on a plain series or frame, for what needs all the data at hand."""
+    return data, request
+
+
+def rehearse(empty: Any, request: Request) -> tuple[Any, Reading]:
+    """The call on no rows, which tells lazy code its result's types and raises errors early."""
+    reading = read(host_for(empty), request)
+    if reading.rows.absent is None:  # or else the times' type is not known yet
+        for span in request.plan.spans():
+            span.in_ticks(reading.rows.clocks[0].values.dtype)
+    return apply(empty, request), reading
+
+
+def read(host: Host, request: Request, ranked: bool = True) -> Reading:
+    """`ranked` orders by an ordered categorical's codes, which mean nothing in another chunk."""
+    if request.streaming:
+        raise ValueError(
+            "streaming=True is for a Polars LazyFrame; for other data in pieces, use Stream"
+        )
+    columns, used = resolve(host, request.per_row) if request.per_row else ({}, set())
+    positions = select(host, request, used)
+    rows = to_rows(host.size, columns, ranked) if columns else Rows(host.size)
+    return Reading(positions, host.blocks(positions), rows, columns.get("group_by", []), used)
+
+
+def resolve(host: Host, per_row: dict[str, Any]) -> tuple[dict[str, list[Column]], set[int]]:
+    """The columns of each per-row option, and the positions of the input's own among them."""
+    columns: dict[str, list[Column]] = {}
+    used: set[int] = set()
+    for option, spec in per_row.items():
+        several = option.endswith("_by")
+        found = columns[option] = []
+        for item in host.unpack(spec) if several else [spec]:
+            resolved, positions = host.resolve(option, item)
+            found += resolved
+            used.update(positions)
+        if len(found) != 1 and not (several and found):
+            wanted = "at least one key" if several else "one column"
+            raise ValueError(f"{option} takes {wanted}; got {len(found)}")
+        for column in found:
+            if length(column) != host.size:
+                raise ValueError(
+                    f"{option} needs one value for each of the {host.size} rows; got {length(column)}"
+                )
+    return columns, used
+
+
+def select(host: Host, request: Request, used: set[int]) -> list[int]:
+    if not host.is_frame:
+        if request.columns is not None or (
+            request.suffix is not None and request.plan.paces[0].label is None
+        ):
+            raise TypeError(
+                "columns and suffix are for frames: leave them out, and rename the result if need be"
+            )
+        return [0]
+    if request.columns is not None:
+        positions = host.select(request.columns)
+        problem = f"columns={request.columns!r} selects nothing"
+    else:
+        positions = [position for position in host.numeric() if position not in used]
+        positions = positions or [
+            p for p in range(len(host.labels)) if p not in used and is_blank(host.column(p))
+        ]
+        problem = "the frame has no numeric column that no option uses"
+    if not positions:
+        raise ValueError(
+            f"{problem}. Among {list(host.labels[:40])}, name one with columns=; if it holds numbers as text, "
+            "convert it first with pd.to_numeric or .cast(pl.Float64)"
+        )
+    return positions
+
+
+def to_rows(size: int, columns: dict[str, list[Column]], ranked: bool) -> Rows:
+    groups, count = keys.to_codes(columns["group_by"]) if "group_by" in columns else (NO_INDICES, 1)
+    found = []
+    absent: Flags | None = np.asarray(columns["absent"][0]) if "absent" in columns else None
+    for option in ("times", "order_by"):
+        for column in columns.get(option, ()):
+            if option == "order_by" and isinstance(column, Coded) and column.ordered and ranked:
+                column = column.codes  # noqa: PLW2901
+            clock, missing = clocks.to_clock(column, option)
+            found.append(clock)
+            if missing is not None:
+                absent = missing if absent is None else absent | missing
+    weights = numbers.to_weights(columns["weights"][0]) if "weights" in columns else NO_FLOATS
+    other = numbers.to_floats(columns["other"][0], "other") if "other" in columns else NO_FLOATS
+    return Rows(size, groups, count, tuple(found), absent, weights, other)
+
+
+def write(host: Host, request: Request, reading: Reading, outputs: list[list[Output]]) -> Any:
+    if not host.is_frame:
+        outputs = [parts if len(parts) == 1 else [_side_by_side(parts)] for parts in outputs]
+        if request.suffix is None:
+            return host.series(outputs[0][0])
+    new = []
+    for pace, parts in zip(request.plan.paces, outputs, strict=True):
+        suffix = pace.suffix(request.suffix)
+        done = 0
+        for output in parts:
+            count = output.values.shape[1] if output.values.ndim == 2 else 1
+            sources = reading.positions[done : done + count]
+            labels = (
+                None if suffix is None else [host.renamed(source, suffix) for source in sources]
+            )
+            new.append(NewColumns(sources, output, labels))
+            done += count
+    if request.suffix is not None:
+        added = Counter(label for columns in new for label in columns.labels or ())
+        for label, times in added.items():
+            if times > 1 or host.find(label):
+                raise ValueError(
+                    f"suffix={request.suffix!r} gives the name {label!r}, which is taken; choose another suffix, or rename that column"
+                )
+    return host.frame(new)
+
+
+def _side_by_side(parts: list[Output]) -> Output:
+    return Output(np.column_stack([part.values for part in parts]), False)

@@ -1,0 +1,97 @@
+"""Values, weights and partners as float64, with NaN for missing."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ewa_frames import arrays, threads
+from ewa_frames.columns import Column, describe, single_array
+from ewa_frames.kernels import Floats, call, indexing
+
+HEAVIEST = 1e290  # the total weight must stay finite
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def holds_only_numbers(objects: NDArray[Any]) -> bool:
+    """Whether an object column counts as numeric without being named."""
+    if len(objects) and isinstance(objects[0], str):  # spares text columns a full pass
+        return False
+    kinds = _kinds(objects)
+    return bool(kinds) and all(
+        issubclass(k, Real | Decimal) and k not in (bool, np.timedelta64) for k in kinds
+    )
+
+
+def _kinds(objects: NDArray[Any]) -> set[type]:
+    return set(map(type, objects[~pd.isna(objects)]))
+
+
+def to_floats(column: Column, what: str) -> Floats:
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind in "fiub":
+            return arrays.convert(column, np.float64)
+        if column.dtype == object and all(
+            issubclass(k, Real | Decimal | np.bool_) and k is not np.timedelta64
+            for k in _kinds(column)
+        ):
+            return np.where(pd.isna(column), np.nan, column).astype(np.float64)
+    elif isinstance(column, pa.ChunkedArray):
+        if is_numeric(column.type) or column.type in (pa.bool_(), pa.null()):
+            return _from_arrow(column)
+        if 0 < len(column) == column.null_count:  # readers give a blank column any type
+            return np.full(len(column), np.nan)
+    raise TypeError(
+        f"{what} must hold real numbers, but is {describe(column)}. Convert it first: with "
+        "pd.to_numeric or .cast(pl.Float64), or by telling the file's reader about decimal commas, "
+        "thousands separators and missing-value markers"
+    )
+
+
+def _from_arrow(column: pa.ChunkedArray) -> Floats:
+    if not (pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64())):
+        column = column.cast(pa.float64(), safe=False)
+    array = single_array(column)
+    if not array.null_count or len(array) < 1 << 13:
+        return arrays.convert(array.to_numpy(zero_copy_only=False), np.float64)
+    if array.offset % 8:
+        array = pa.concat_arrays([array])  # brings the validity bits to a byte boundary
+    valid = np.frombuffer(array.buffers()[0], np.uint8, len(array) // 8, array.offset // 8)
+    values = pa.Array.from_buffers(
+        array.type, len(array), [None, array.buffers()[1]], 0, array.offset
+    ).to_numpy()
+    out = arrays.allocate(len(array))
+
+    def fill(part: slice) -> None:
+        call(indexing.fill_nulls, values[8 * part.start :], valid[part], out[8 * part.start :])
+
+    threads.split(fill, len(valid), len(array))
+    out[8 * len(valid) :] = array.slice(8 * len(valid)).to_numpy(zero_copy_only=False)
+    return out
+
+
+def to_weights(column: Column) -> Floats:
+    weights = to_floats(column, "weights")
+
+    def fit(part: slice) -> bool:
+        some = weights[part]
+        return bool(
+            np.fmin.reduce(some, initial=0) >= 0 and np.fmax.reduce(some, initial=0) <= HEAVIEST
+        )
+
+    if not all(threads.split(fit, len(weights))):
+        row = int(((weights < 0) | (weights > HEAVIEST)).argmax())
+        raise ValueError(
+            f"weights must be finite (at most {HEAVIEST}) and not negative, but row {row} has "
+            f"{weights[row]}. A weight of 0, or a missing one, leaves a row out"
+        )
+    return weights

@@ -1,0 +1,92 @@
+"""Polars expressions, in any context.
+
+Polars calls a Python function once for each group under `over` or `agg`. So each group's rows are
+imploded into a list, one call takes all the lists, and the result is exploded again.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ewa_frames.call import apply, in_memory
+from ewa_frames.hosts.polars import result_type
+from ewa_frames.options import Request
+
+
+@apply.register
+def _(values: pl.Expr, request: Request) -> pl.Expr:
+    if request.suffix is not None or request.columns is not None or request.streaming:
+        raise TypeError(
+            "an expression takes one decay, and none of columns, suffix and streaming. Select with "
+            "pl.col, name with .name.suffix(...), or call .ewa on the frame"
+        )
+    inputs = [
+        (option, to_expression(option, item))
+        for option, spec in request.per_row.items()
+        for item in (spec if option.endswith("_by") and isinstance(spec, list | tuple) else [spec])
+    ]
+    if empty := set(request.per_row) - {option for option, _ in inputs}:
+        raise ValueError(f"{empty.pop()} takes at least one key; got 0")
+    # Polars would zip the outputs of two selectors, so the options' go in structs.
+    packed = [pl.struct(e) if e.meta.has_multiple_outputs() else e for _, e in inputs]
+    function = OverLists(request._replace(per_row={}), [option for option, _ in inputs])
+    lists = [expression.implode() for expression in (values, *packed)]
+    return pl.map_batches(lists, function, is_elementwise=True).explode(empty_as_null=False)
+
+
+@in_memory.register
+def _(values: pl.Expr, request: Request) -> tuple[Any, Request]:
+    raise TypeError("an expression holds no data: call this on a Series or a frame")
+
+
+def to_expression(option: str, spec: Any) -> pl.Expr:
+    if isinstance(spec, str | pl.Expr):
+        return pl.col(spec) if isinstance(spec, str) else spec
+    if not hasattr(spec, "__len__"):
+        raise TypeError(
+            f"{option} must be a column name, an expression, a Series or an array; got {spec!r}"
+        )
+    return pl.lit(pl.Series(spec))
+
+
+class OverLists(NamedTuple):
+    """A class rather than a closure, so that a query can be serialised."""
+
+    request: Request
+    options: list[str]
+
+    def __call__(self, inputs: Any, return_dtype: Any = None) -> pl.Series:
+        values, *others = inputs
+        if return_dtype is None:  # Polars is asking for the type, with made-up data
+            return pl.Series(values.name, [], pl.List(result_type(values.dtype.inner)))
+        lengths = _lengths(values)
+        per_row: dict[str, Any] = {}
+        if len(lengths) > 1:
+            per_row["group_by"] = [np.repeat(np.arange(len(lengths)), lengths)]
+        for option, lists in zip(self.options, others, strict=True):
+            if not np.array_equal(_lengths(lists), lengths):
+                raise ValueError(
+                    f"{option} needs one value for each row of the expression. Filter both alike; "
+                    "under over or agg, give a column or an expression rather than an array"
+                )
+            flat = _flat(lists)
+            columns = flat.struct.unnest().get_columns() if flat.dtype == pl.Struct else [flat]
+            if option.endswith("_by"):
+                per_row.setdefault(option, []).extend(columns)
+            elif len(columns) > 1:
+                raise ValueError(f"{option} takes one column; got {len(columns)}")
+            else:
+                per_row[option] = columns[0]
+        result = apply(_flat(values), self.request._replace(per_row=per_row))
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        return pl.Series(values.name, pa.LargeListArray.from_arrays(offsets, result.to_arrow()))
+
+
+def _lengths(lists: pl.Series) -> Any:
+    return lists.list.len().to_numpy().astype(np.int64)
+
+
+def _flat(lists: pl.Series) -> pl.Series:
+    return lists.explode(empty_as_null=False)

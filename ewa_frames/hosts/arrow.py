@@ -1,0 +1,75 @@
+"""Arrow arrays, record batches and tables."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from ewa_frames.columns import Column, is_text, numbers
+from ewa_frames.engine.run import Output
+from ewa_frames.hosts.base import Host, NewColumns, each_column, host_for, narrowed, to_column
+from ewa_frames.kernels import Floats
+
+
+@to_column.register(pa.Array | pa.ChunkedArray)
+def from_arrow(values: Any, option: str = "") -> Column:
+    if pa.types.is_dictionary(values.type):
+        kind = pa.large_string() if is_text(values.type.value_type) else values.type.value_type
+        values = values.cast(pa.dictionary(values.type.index_type, kind)).cast(kind)
+    return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+
+def to_arrow(values: Floats, whole: bool, like: pa.DataType) -> pa.Array:
+    return pa.array(narrowed(values, like == pa.float32()), from_pandas=not whole)
+
+
+@host_for.register(pa.Array | pa.ChunkedArray)
+class Array(Host):
+    kind = "arrow"
+    labels = (None,)
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.size = data, len(data)
+
+    def column(self, position: int) -> Column:
+        return from_arrow(self.data)
+
+    def series(self, output: Output) -> Any:
+        array = to_arrow(*output, self.data.type)
+        return array if isinstance(self.data, pa.Array) else pa.chunked_array([array])
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        return pa.table(
+            {label: to_arrow(*out, self.data.type) for _, label, *out in each_column(new)}
+        )  # type: ignore[call-arg]
+
+
+@host_for.register(pa.Table | pa.RecordBatch)
+class Table(Host):
+    kind = "arrow"
+    is_frame = True
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.size, self.labels = data, data.num_rows, data.column_names
+
+    def column(self, position: int) -> Column:
+        return from_arrow(self.data.column(position))
+
+    def numeric(self) -> list[int]:
+        schema = self.data.schema
+        # A table from pandas keeps its index among the columns.
+        index = schema.pandas_metadata["index_columns"] if schema.pandas_metadata else []
+        return [
+            i for i, f in enumerate(schema) if numbers.is_numeric(f.type) and f.name not in index
+        ]
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        fields, columns = list(self.data.schema), list(self.data.columns)
+        for source, label, values, whole in each_column(new):
+            old = self.data.field(source)
+            array = to_arrow(values, whole, old.type)
+            place = slice(source, source + 1) if label is None else slice(len(fields), None)
+            fields[place] = [pa.field(label or old.name, array.type, metadata=old.metadata)]
+            columns[place] = [array]
+        return type(self.data).from_arrays(
+            columns, schema=pa.schema(fields, self.data.schema.metadata)
+        )

@@ -1,0 +1,147 @@
+"""What every host adapter offers, and the rules that they share."""
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ewa_frames import arrays
+from ewa_frames.columns import Coded, Column, numbers
+from ewa_frames.engine.run import Output
+from ewa_frames.kernels import Floats
+
+SHORT = 1 << 15  # columns with fewer rows are worth copying into one block
+
+
+class NewColumns(NamedTuple):
+    """Results for a frame: for each, the position of the column that it came from."""
+
+    sources: list[int]
+    output: Output
+    labels: list[Any] | None  # None to replace the sources
+
+
+class Host:
+    """One input. A series is a frame of one column, which it does not offer by name."""
+
+    kind = "pandas"  # the library whose frames suit this input
+    is_frame = False
+    data: Any
+    size: int
+    labels: Sequence[Any]
+
+    def column(self, position: int) -> Column:
+        raise NotImplementedError
+
+    def numeric(self) -> list[int]:
+        """The positions of the columns that are smoothed by default."""
+        raise NotImplementedError
+
+    def series(self, output: Output) -> Any:
+        raise NotImplementedError
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        """The input with these columns; for a series, a frame of them alone."""
+        raise NotImplementedError
+
+    def find(self, label: Hashable) -> list[int]:
+        return [i for i, name in enumerate(self.labels) if name == label] if self.is_frame else []
+
+    def select(self, spec: Any) -> list[int]:
+        """The positions that `columns` names."""
+        positions = []
+        for label in self.unpack(spec if is_label(spec) else list(spec)):
+            found = self.find(label) if is_label(label) else []
+            if not found:
+                raise self.unknown("columns", label)
+            positions += found
+        return list(dict.fromkeys(positions))
+
+    def unpack(self, spec: Any) -> list[Any]:
+        """A list is several names or keys; so is a tuple, unless it is a label."""
+        several = isinstance(spec, list) or (isinstance(spec, tuple) and not self.find(spec))
+        return list(spec) if several else [spec]
+
+    def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
+        """The columns that a per-row option stands for, and the input's own that it uses."""
+        if is_label(spec):
+            found = self.find(spec)
+            if len(found) > 1:
+                raise ValueError(
+                    f"{option}={spec!r} names {len(found)} columns; give them different names"
+                )
+            if found:
+                return [self.column(found[0])], found
+            if not isinstance(spec, tuple):
+                raise self.unknown(option, spec)
+        return [to_column(spec, option)], []
+
+    def unknown(self, option: str, label: Any) -> ValueError:
+        if self.is_frame:
+            shown = [repr(name) for name in self.labels[:40]] + ["..."] * (len(self.labels) > 40)
+            known = f"the columns are {', '.join(shown)}"
+        else:
+            known = "a series or array has no other columns, so pass the values themselves"
+            if option.endswith("_by"):
+                known += " as a Series or an array (a list is a list of keys)"
+        return ValueError(f"{option} names {label!r}, which is not a column: {known}")
+
+    def floats(self, position: int) -> Floats:
+        label = self.labels[position]
+        what = "the data" if label is None or label == "" else f"column {label!r}"
+        return numbers.to_floats(self.column(position), what)
+
+    def blocks(self, positions: list[int]) -> list[Floats]:
+        """The values of these columns, in order, each alone or side by side with others."""
+        columns = [self.floats(position) for position in positions]
+        if len(columns) < 4 or self.size >= SHORT:
+            return columns
+        block = np.concatenate(columns, out=arrays.allocate(self.size * len(columns)))
+        return [block.reshape(len(columns), self.size).T]
+
+    def renamed(self, position: int, suffix: str) -> Any:
+        label = self.labels[position]
+        return suffix.lstrip("_") if label is None or label == "" else f"{label}{suffix}"
+
+
+def is_label(spec: Any) -> bool:
+    """Whether this could name a column, rather than be values or an expression."""
+    return isinstance(spec, tuple) or bool(pd.api.types.is_scalar(spec))
+
+
+def each_column(new: list[NewColumns]) -> list[tuple[int, Any, Floats, bool]]:
+    """(source, new label or None, values, whether none is missing) for each new column."""
+    return [
+        (source, labels[number] if labels else None, values, output.whole)
+        for sources, output, labels in new
+        for number, (source, values) in enumerate(
+            zip(sources, arrays.columns(output.values), strict=True)
+        )
+    ]
+
+
+def narrowed(values: Floats, single: bool) -> Any:
+    """float32 comes back as float32."""
+    return arrays.convert(values, np.float32) if single else values
+
+
+@functools.singledispatch
+def host_for(data: Any) -> Host:
+    raise TypeError(
+        "the data must be a pandas or Polars object, a list, a NumPy array, or an Arrow array or "
+        f"table; got {type(data).__module__}.{type(data).__name__}. For single numbers, use "
+        "RunningAverage; for Dask, import ewa_frames.dask"
+    )
+
+
+@functools.singledispatch
+def to_column(values: Any, option: str) -> Column:
+    """A per-row option that was given as values, from any library."""
+    if isinstance(values, Coded):
+        return values
+    raise TypeError(
+        f"{option} must be a column name, an expression of the data's own library, a Series or an "
+        f"array; got {type(values).__name__}"
+    )

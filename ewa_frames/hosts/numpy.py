@@ -1,0 +1,80 @@
+"""Lists and NumPy arrays. Axis 0 is time, and a structured array is a frame."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ewa_frames.columns import Column
+from ewa_frames.engine.run import Output
+from ewa_frames.hosts.base import Host, NewColumns, each_column, host_for, narrowed, to_column
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        if values.dtype.kind == "f":
+            return np.asarray(values.filled(np.nan))
+        return np.where(values.mask, np.array(None), values.data)
+    array = np.asarray(values)
+    # NumPy would turn the numbers and NaNs of a mixed list into text.
+    return np.array(values, object) if array.dtype.kind == "U" and array is not values else array
+
+
+@to_column.register(np.ndarray | list | tuple | range)
+def _(values: Any, option: str) -> Column:
+    array = as_array(values)
+    if array.ndim != 1:
+        raise ValueError(
+            f"{option} needs one value for each row; got an array of shape {array.shape}"
+        )
+    return array
+
+
+class Array(Host):
+    labels = (None,)
+
+    def __init__(self, data: Any) -> None:
+        self.data = as_array(data)
+        if not self.data.ndim:
+            raise TypeError("the data is a single value: pass an array, or use RunningAverage")
+        self.size = len(self.data)
+
+    def column(self, position: int) -> Column:
+        data = self.data
+        return data if data.ndim == 1 else data.reshape(self.size, math.prod(data.shape[1:]))
+
+    def series(self, output: Output) -> Any:
+        return narrowed(output.values, self.data.dtype == np.float32).reshape(self.data.shape)
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        return np.stack([self.series(columns.output) for columns in new], axis=-1)
+
+
+class Records(Host):
+    is_frame = True
+
+    def __init__(self, data: NDArray[Any]) -> None:
+        self.data, self.size, self.labels = data, len(data), data.dtype.names or ()
+
+    def column(self, position: int) -> Column:
+        return to_column(self.data[self.labels[position]], f"field {self.labels[position]!r}")
+
+    def numeric(self) -> list[int]:
+        return [i for i in range(len(self.labels)) if self.data.dtype[i].kind in "fiu"]
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        fields = {label: self.data[label] for label in self.labels}
+        for source, label, values, _ in each_column(new):
+            fields[label or self.labels[source]] = narrowed(
+                values, self.data.dtype[source] == np.float32
+            )
+        out = np.empty(self.size, [(name, f.dtype, f.shape[1:]) for name, f in fields.items()])
+        for name, field in fields.items():
+            out[name] = field
+        return out.view(np.recarray) if isinstance(self.data, np.recarray) else out
+
+
+@host_for.register(np.ndarray | list | tuple | range)
+def _(data: Any) -> Host:
+    return Records(data) if isinstance(data, np.ndarray) and data.dtype.names else Array(data)

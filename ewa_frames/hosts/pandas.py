@@ -1,0 +1,243 @@
+"""pandas series and frames."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
+
+from ewa_frames import arrays
+from ewa_frames.columns import Coded, Column, numbers
+from ewa_frames.engine.run import Output
+from ewa_frames.hosts.arrow import from_arrow, to_arrow
+from ewa_frames.hosts.base import (
+    SHORT,
+    Host,
+    NewColumns,
+    each_column,
+    host_for,
+    is_label,
+    narrowed,
+    to_column,
+)
+from ewa_frames.kernels import Floats
+
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+@to_column.register(pd.Series | pd.Index | ExtensionArray)
+def from_pandas(values: Any, option: str = "") -> Column:
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype):
+        return np.asarray(values.to_numpy())
+    array = getattr(values, "array", values)
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = array.codes
+        if dtype.ordered and codes.min(initial=0) < 0:
+            codes = from_arrow(pa.array(codes, mask=codes < 0))
+        labels = array.categories.array
+        return Coded(
+            codes,
+            dtype.ordered,
+            lambda rows: from_pandas(labels.take(array.codes[rows], allow_fill=True)),
+        )
+    if isinstance(dtype, pd.PeriodDtype):
+        return from_pandas(array.to_timestamp())
+    if isinstance(dtype, pd.ArrowDtype | pd.StringDtype | pd.DatetimeTZDtype) or isinstance(
+        array, _NULLABLE
+    ):
+        return from_arrow(pa.array(array))
+    return np.asarray(array)
+
+
+def _like(values: Floats, whole: bool, dtype: Any) -> Any:
+    """Results with the dtype's own backend."""
+    if isinstance(dtype, np.dtype):
+        return narrowed(values, dtype == np.float32)
+    if isinstance(dtype, pd.ArrowDtype):
+        return pd.arrays.ArrowExtensionArray(to_arrow(values, whole, dtype.pyarrow_dtype))
+    if issubclass(dtype.construct_array_type(), _NULLABLE):
+        mask = np.zeros(len(values), bool) if whole else np.isnan(values)
+        return pd.arrays.FloatingArray(narrowed(values, dtype.type is np.float32), mask)
+    return values
+
+
+def _align(spec: Any, index: pd.Index, option: str) -> Any:
+    if spec.index is index or spec.index.equals(index):
+        return spec
+    problem = "has repeated labels"
+    if spec.index.is_unique and index.is_unique:
+        rows = (
+            spec.index.get_indexer(index)
+            if spec.index.nlevels == index.nlevels
+            else np.full(len(index), -1)
+        )
+        if rows.min(initial=0) >= 0:
+            return spec.take(rows)
+        problem = f"lacks the label {index[rows.argmin()]!r}"
+    raise ValueError(
+        f"{option} cannot be aligned one to one with the data: its index differs, and {problem}. "
+        "To match rows by position, pass .to_numpy()"
+    )
+
+
+class Pandas(Host):
+    def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
+        index = self.data.index
+        if hasattr(type(spec), "_eval_expression") and self.is_frame:  # pd.col, from pandas 3
+            try:
+                spec = spec._eval_expression(self.data)
+            except ValueError as error:
+                raise ValueError(f"{option}: {error}") from None
+            return [to_column(spec, option)], self.find(getattr(spec, "name", None))
+        if isinstance(spec, pd.Series):
+            spec = _align(spec, index, option)
+            return [from_pandas(spec)], [
+                i for i in self.find(spec.name) if self._series(i).equals(spec)
+            ]
+        if isinstance(spec, pd.MultiIndex):
+            return [from_pandas(spec.get_level_values(level)) for level in range(spec.nlevels)], []
+        if is_label(spec) and spec in index.names:
+            level = index.get_level_values(index.names.index(spec))
+            found = self.find(spec)
+            if not found:
+                return [from_pandas(level)], []
+            if not pd.Index(self._series(found[0])).equals(level):
+                raise ValueError(
+                    f"{option}={spec!r} names both a column and an index level, which differ; rename one"
+                )
+        return super().resolve(option, spec)
+
+    def unknown(self, option: str, label: Any) -> ValueError:
+        levels = [name for name in self.data.index.names if name is not None]
+        error = super().unknown(option, label)
+        return (
+            ValueError(f"{error}; the index levels are {levels}")
+            if levels and option != "columns"
+            else error
+        )
+
+    def _series(self, position: int) -> Any:
+        raise NotImplementedError
+
+    def column(self, position: int) -> Column:
+        return from_pandas(self._series(position))
+
+
+@host_for.register(pd.Series)
+class Series(Pandas):
+    def __init__(self, data: Any) -> None:
+        self.data, self.size, self.labels = data, len(data), (data.name,)
+
+    def _series(self, position: int) -> Any:
+        return self.data
+
+    def series(self, output: Output) -> Any:
+        data = self.data
+        return data._constructor(
+            _like(*output, data.dtype), index=data.index, copy=False
+        ).__finalize__(data)
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        data = self.data
+        columns = {
+            label: _like(out, whole, data.dtype) for _, label, out, whole in each_column(new)
+        }
+        return data._constructor_expanddim(columns, index=data.index, copy=False).__finalize__(data)
+
+
+@host_for.register(pd.DataFrame)
+class Frame(Pandas):
+    is_frame = True
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.size, self.labels = data, len(data), data.columns
+        self._dtypes = data.dtypes.tolist()
+
+    def _series(self, position: int) -> Any:
+        return self.data.iloc[:, position]
+
+    def numeric(self) -> list[int]:
+        counts = {
+            dtype: numbers.is_numeric(dtype.pyarrow_dtype)
+            if isinstance(dtype, pd.ArrowDtype)
+            else dtype.kind in "fiu"
+            for dtype in set(self._dtypes)
+        }
+        return [
+            position
+            for position, dtype in enumerate(self._dtypes)
+            if counts[dtype]
+            or (dtype is np.dtype(object) and numbers.holds_only_numbers(self.column(position)))
+        ]
+
+    def find(self, label: Hashable) -> list[int]:
+        labels: Any = self.labels
+        if (
+            label is None
+            or (isinstance(label, tuple) and not all(map(is_label, label)))
+            or label not in labels
+        ):
+            return []
+        found = labels.get_loc(label)
+        return (
+            [found]
+            if isinstance(found, int)
+            else np.atleast_1d(np.arange(len(labels))[found]).tolist()
+        )
+
+    def blocks(self, positions: list[int]) -> list[Floats]:
+        dtypes = {self._dtypes[position] for position in positions}
+        dtype = dtypes.pop()
+        if (
+            len(positions) > 1
+            and not dtypes
+            and isinstance(dtype, np.dtype)
+            and dtype.kind in "fiu"
+        ):
+            # Columns that pandas holds in one array come as a view of it.
+            ends = (
+                [self._series(positions[i]).to_numpy() for i in (0, -1)]
+                if self.size >= SHORT
+                else []
+            )
+            if not ends or (ends[0].base is not None and ends[0].base is ends[1].base):
+                everything = positions == list(range(len(self.labels)))
+                chosen = self.data if everything else self.data.iloc[:, positions]
+                return [arrays.convert(chosen.to_numpy(), np.float64)]
+        return super().blocks(positions)
+
+    def renamed(self, position: int, suffix: str) -> Any:
+        label = self.labels[position]
+        if self.data.columns.nlevels == 1:
+            return super().renamed(position, suffix)
+        return (*label[:-1], f"{label[-1]}{suffix}")
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        data, width = self.data, len(self.labels)
+        sources = [source for columns in new for source in columns.sources]
+        added = [label for columns in new for label in columns.labels or ()]
+        out = self._results(new)
+        if added or sources != list(range(width)):
+            out = pd.concat([data, out], axis=1)
+            if not added:
+                order = np.arange(width)
+                order[sources] = width + np.arange(len(sources))
+                out = out.iloc[:, order]
+        labels = data.columns
+        out.columns = labels.append(pd.Index(added)).set_names(labels.names) if added else labels
+        return out.__finalize__(data)
+
+    def _results(self, new: list[NewColumns]) -> Any:
+        dtypes = {self._dtypes[source] for columns in new for source in columns.sources}
+        dtype = dtypes.pop()
+        if len(new) == 1 and not dtypes and isinstance(dtype, np.dtype):
+            values = _like(*new[0].output, dtype)
+        else:
+            values = {
+                number: _like(out, whole, self._dtypes[source])
+                for number, (source, _, out, whole) in enumerate(each_column(new))
+            }
+        return self.data._constructor(values, index=self.data.index, copy=False)

@@ -1,0 +1,123 @@
+"""Polars series and eager frames."""
+
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+import pyarrow as pa
+
+from ewa_frames.columns import Coded, Column
+from ewa_frames.engine.run import Output
+from ewa_frames.hosts.base import Host, NewColumns, each_column, host_for, narrowed, to_column
+from ewa_frames.kernels import Floats
+
+_NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
+
+
+@to_column.register
+def from_polars(series: pl.Series, option: str = "") -> Column:
+    kind = type(series.dtype)
+    if kind in _NUMPY_TYPES and not series.null_count() and series.n_chunks() == 1:
+        return series.to_numpy()
+    if kind in (pl.Categorical, pl.Enum):
+        codes = from_polars(series.to_physical())
+        return Coded(codes, kind is pl.Enum, lambda rows: from_polars(series[rows].cast(pl.String)))
+    if kind is pl.Object:
+        return series.to_numpy()
+    if kind.__name__.endswith("Int128"):  # Arrow has no such type
+        series = series.cast(pl.Decimal(38, 0))
+    return pa.chunked_array(series)  # `to_arrow` would rechunk the caller's series
+
+
+def result_type(like: pl.DataType) -> type[pl.DataType]:
+    return pl.Float32 if type(like) is pl.Float32 else pl.Float64
+
+
+def to_polars(name: str, values: Floats, whole: bool, like: pl.DataType) -> pl.Series:
+    return pl.Series(name, narrowed(values, result_type(like) is pl.Float32), nan_to_null=not whole)
+
+
+def columns_used(frame: pl.DataFrame, expression: pl.Expr) -> list[str]:
+    names = expression.meta.root_names()
+    return (
+        names + frame.clear().select(expression).columns
+        if expression.meta.has_multiple_outputs()
+        else names
+    )
+
+
+@host_for.register(pl.Series)
+class Series(Host):
+    kind = "polars"
+
+    def __init__(self, data: pl.Series) -> None:
+        self.data, self.size, self.labels = data, len(data), (data.name,)
+
+    def column(self, position: int) -> Column:
+        return from_polars(self.data)
+
+    def series(self, output: Output) -> Any:
+        return to_polars(self.labels[0], *output, self.data.dtype)
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        like = self.data.dtype
+        return pl.DataFrame(
+            [to_polars(label, out, whole, like) for _, label, out, whole in each_column(new)]
+        )
+
+
+@host_for.register(pl.DataFrame)
+class Frame(Host):
+    kind = "polars"
+    is_frame = True
+
+    def __init__(self, data: pl.DataFrame) -> None:
+        self.data, self.size, self.labels = data, data.height, data.columns
+        self._columns = data.get_columns()
+        self._positions = {label: position for position, label in enumerate(self.labels)}
+
+    def column(self, position: int) -> Column:
+        return from_polars(self._columns[position])
+
+    def numeric(self) -> list[int]:
+        return [i for i, column in enumerate(self._columns) if column.dtype.is_numeric()]
+
+    def find(self, label: Any) -> list[int]:
+        return [self._positions[label]] if label in self._positions else []
+
+    def select(self, spec: Any) -> list[int]:
+        labels: list[Any] = []
+        for item in self.unpack(spec) if isinstance(spec, pl.Expr | list | tuple | str) else spec:
+            if isinstance(item, pl.Expr) and not item.meta.is_column_selection():
+                raise TypeError(
+                    f"columns takes names or a selector; got the expression {item}. Call .ewa on it instead"
+                )
+            labels += (
+                cs.expand_selector(self.data, item, strict=False)
+                if isinstance(item, pl.Expr)
+                else [item]
+            )
+        return super().select(labels)
+
+    def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
+        if isinstance(spec, pl.Expr):
+            try:
+                columns = self.data.select(spec).get_columns()
+            except pl.exceptions.ColumnNotFoundError:
+                missing = [name for name in spec.meta.root_names() if not self.find(name)]
+                raise self.unknown(option, missing[0] if missing else spec) from None
+            used = [
+                position for name in columns_used(self.data, spec) for position in self.find(name)
+            ]
+            return [from_polars(column) for column in columns], used
+        columns, used = super().resolve(option, spec)
+        if isinstance(spec, pl.Series):
+            used = [i for i in self.find(spec.name) if self._columns[i].equals(spec)]
+        return columns, used
+
+    def frame(self, new: list[NewColumns]) -> Any:
+        columns = dict(zip(self.labels, self._columns, strict=True))
+        for source, label, values, whole in each_column(new):
+            name = label or self.labels[source]
+            columns[name] = to_polars(name, values, whole, self._columns[source].dtype)
+        return pl.DataFrame(columns)

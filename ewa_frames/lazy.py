@@ -1,0 +1,106 @@
+"""Polars LazyFrames: whole columns at once or, with `streaming=True`, batch by batch."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from ewa_frames.call import apply, in_memory, rehearse, resolve, select
+from ewa_frames.hosts import host_for
+from ewa_frames.hosts.numpy import as_array
+from ewa_frames.options import Request
+from ewa_frames.state import State, require_names
+
+BATCH_ROWS = 1 << 19
+_HIDDEN = "__ewa_{}"
+
+
+@in_memory.register
+def _(frame: pl.LazyFrame, request: Request) -> tuple[Any, Request]:
+    return frame.collect(), request._replace(streaming=False)
+
+
+@apply.register
+def _(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    empty = pl.DataFrame(schema=frame.collect_schema())
+    host = host_for(empty)
+    # Expressions become columns first, so that Polars evaluates them on the whole frame.
+    hidden: list[pl.Expr] = []
+    per_row: dict[str, Any] = {}
+    needed: set[str] = set()
+    used: set[int] = set()
+    for option, spec in request.per_row.items():
+        items = host.unpack(spec) if option.endswith("_by") else [spec]
+        for number, item in enumerate(items):
+            if isinstance(item, str | pl.Expr):
+                used |= resolve(host, {option: item})[1]
+            if isinstance(item, pl.Expr):
+                name = _HIDDEN.format(len(hidden))
+                several = option == "group_by" and item.meta.has_multiple_outputs()
+                hidden.append((pl.struct(item) if several else item).alias(name))
+                items[number] = name
+        needed |= {item for item in items if isinstance(item, str)}
+        per_row[option] = items if option.endswith("_by") else items[0]
+    columns = [host.labels[position] for position in select(host, request, used)]
+    frame = frame.with_columns(hidden)
+    whole = request._replace(per_row=per_row, columns=columns, streaming=False)
+    schema = rehearse(pl.DataFrame(schema=frame.collect_schema()), _without_rows(whole))[0].schema
+    if request.streaming:
+        require_names(per_row, "streaming=True takes names or expressions")
+        frame = _streamed(frame, whole, schema)
+    else:
+        new = (
+            columns
+            if request.suffix is None
+            else schema.names()[len(empty.columns) + len(hidden) :]
+        )
+        inputs = pl.struct(pl.selectors.by_name(*dict.fromkeys([*columns, *sorted(needed)])))
+        result = pl.Struct({name: schema[name] for name in new})
+        frame = frame.with_columns(
+            pl.map_batches([inputs], OnStruct(whole, new), result).struct.unnest()
+        )
+    return frame.drop(_HIDDEN.format(number) for number in range(len(hidden)))
+
+
+def _without_rows(request: Request) -> Request:
+    """Options given as values, cut down to match an empty frame."""
+
+    def cut(spec: Any) -> Any:
+        values: Any = as_array(spec) if isinstance(spec, list | tuple | range) else spec
+        return values[:0] if hasattr(values, "__array__") else spec
+
+    per_row = {
+        o: [*map(cut, s)] if o.endswith("_by") else cut(s) for o, s in request.per_row.items()
+    }
+    return request._replace(per_row=per_row)
+
+
+class OnStruct(NamedTuple):
+    """A class rather than a closure, so that a query can be serialised."""
+
+    request: Request
+    new: list[str]
+
+    def __call__(self, inputs: Any, return_dtype: Any = None) -> pl.Series:
+        result: pl.DataFrame = apply(inputs[0].struct.unnest(), self.request)
+        return result[self.new].to_struct()
+
+
+def _streamed(frame: pl.LazyFrame, request: Request, schema: pl.Schema) -> pl.LazyFrame:
+    def source(
+        columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        # Each collect starts afresh. What Polars pushes down must wait until after the average.
+        state = State(request, "ties")
+        for batch in frame.collect_batches(chunk_size=BATCH_ROWS, lazy=True):
+            result = state.advance(batch)
+            if rows is not None:
+                result, rows = result.head(rows), max(rows - len(result), 0)
+            if predicate is not None:
+                result = result.filter(predicate)
+            yield result if columns is None else result[columns]
+            if rows == 0:
+                return
+
+    return register_io_source(source, schema=schema)

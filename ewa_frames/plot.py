@@ -1,0 +1,197 @@
+"""Curves for several decays over the raw points."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ewa_frames import arrays, call
+from ewa_frames.columns import clocks, keys
+from ewa_frames.decay import SPELLINGS, Decay
+from ewa_frames.engine.plan import Pace
+from ewa_frames.engine.rows import Clock
+from ewa_frames.engine.run import Run
+from ewa_frames.extras import require
+from ewa_frames.hosts import Host, host_for
+from ewa_frames.hosts.base import to_column
+from ewa_frames.kernels import Floats
+from ewa_frames.options import Beta, Options, Request, documented, parse
+
+MOST_PANELS = 12
+COLUMNS, ROWS = 1200, 300  # about a panel's pixels: finer detail than this is not drawn
+
+
+@documented
+def plot(
+    data: Any,
+    beta: Beta = None,
+    bias_correct: bool = True,
+    *,
+    ax: Any = None,
+    **options: Unpack[Options],
+) -> Any:
+    """Draws the average for each decay (0.5, 0.9 and 0.98 unless given) over the raw points.
+
+    Each group and column gets a panel. Returns the Matplotlib axes, as an array if there are
+    several; `ax` gives the same number to draw on.
+
+    >>> import pandas as pd
+    >>> ax = pd.Series([3, 5, 4, 6, 5, 7]).ewa.plot([0.5, 0.9])
+    >>> ax.get_legend().get_texts()[-1].get_text()
+    'β = 0.9, effective window 10'
+    """
+    pyplot = require("matplotlib.pyplot", "notebook")
+    given: dict[str, Any] = {"beta": beta, "bias_correct": bias_correct, **options}
+    if all(given.get(name) is None for name in SPELLINGS):
+        given["beta"] = [0.5, 0.9, 0.98]
+    data, request = call.in_memory(data, parse("mean", given))
+    host = host_for(data)
+    reading = call.read(host, request)
+    groups = _groups(reading)
+    columns = [column for block in reading.blocks for column in arrays.columns(block)]
+    axes = _axes(pyplot, ax, len(groups), len(columns))
+    outputs = Run(request.plan, reading.rows).outputs(columns)
+    clock, x_label = _axis(host, request, reading)
+    panels = iter(axes.flat)
+    for title, belongs in groups:
+        rows = _in_order(clock.values, belongs, reading.rows.absent)
+        x = clock.values[rows]
+        for number, column in enumerate(columns):
+            panel = next(panels)
+            if clock.zone:
+                panel.xaxis.axis_date(clock.zone)
+            _draw_points(panel, x, column[rows])
+            for pace, output in zip(request.plan.paces, outputs, strict=True):
+                panel.plot(
+                    *_outline(x, output[number].values[rows]), linewidth=1.4, label=_legend(pace)
+                )
+            label = host.labels[reading.positions[number] if host.is_frame else 0]
+            panel.set(title=title, ylabel="" if label is None else str(label))
+            if x.dtype.kind == "M":
+                dates = require("matplotlib.dates", "notebook")
+                panel.xaxis.set_major_formatter(
+                    dates.ConciseDateFormatter(panel.xaxis.get_major_locator(), tz=clock.zone)
+                )
+    axes.flat[0].legend(fontsize="small")
+    axes.flat[-1].set_xlabel(x_label)
+    return axes.item() if axes.size == 1 else axes
+
+
+def _groups(reading: call.Reading) -> list[tuple[str, Any]]:
+    """Each group's title, and which rows are in it."""
+    rows = reading.rows
+    if not len(rows.groups):
+        return [("", None)]
+    taking_part = np.arange(rows.size) if rows.absent is None else np.flatnonzero(~rows.absent)
+    last = arrays.last_rows(rows.groups[taking_part], rows.group_count, len(taking_part))
+    examples = taking_part[last[last >= 0]]
+    if len(examples) > MOST_PANELS:
+        raise ValueError(
+            f"the data has {len(examples)} groups, and at most {MOST_PANELS} panels stay readable. Filter it to the groups of interest first"
+        )
+    titles = zip(*(keys.values_at(key, examples).to_pylist() for key in reading.keys), strict=True)
+    named = [
+        (", ".join(map(str, title)), rows.groups == rows.groups[row])
+        for title, row in zip(titles, examples, strict=True)
+    ]
+    return sorted(named, key=lambda group: (len(group[0]) * group[0].isdigit(), group[0])) or [
+        ("", None)
+    ]
+
+
+def _axes(pyplot: Any, given: Any, groups: int, columns: int) -> NDArray[Any]:
+    count = groups * columns
+    if count > MOST_PANELS:
+        raise ValueError(
+            f"{columns} columns in {groups} groups need {count} panels, and at most {MOST_PANELS} stay readable. Choose with columns="
+        )
+    if given is None:
+        size = (10, 2 + 2 * count)
+        given = pyplot.subplots(count, sharex=True, figsize=size, layout="constrained")[1]
+    axes = np.atleast_1d(np.asarray(given, object))
+    if axes.size != count:
+        raise ValueError(
+            f"ax must hold {count} axes, one for each group and column; got {axes.size}"
+        )
+    return axes
+
+
+def _axis(host: Host, request: Request, reading: call.Reading) -> tuple[Clock, str]:
+    """What runs along the bottom: the times or order, a pandas index of such, or the row number."""
+    if len(reading.rows.clocks) == 1:
+        spec = request.per_row.get("times", request.per_row.get("order_by"))
+        clock, label = reading.rows.clocks[0], spec if isinstance(spec, str) else ""
+    elif isinstance(index := getattr(host.data, "index", None), pd.Index) and _is_scale(index):
+        clock, label = clocks.to_clock(to_column(index, ""), "the index")[0], str(index.name or "")
+    else:
+        clock, label = Clock(np.arange(host.size)), "row"
+    if clock.values.dtype.kind == "m":  # Matplotlib has no axis for durations
+        return Clock(clock.values / np.timedelta64(1, "s")), f"{label} (seconds)".strip()
+    return clock, label
+
+
+def _is_scale(index: Any) -> bool:
+    ordered = index.dtype.kind in "mMfiu" or index.inferred_type in ("period", "date")
+    return bool(ordered and not index.hasnans)
+
+
+def _in_order(x: NDArray[Any], belongs: Any, absent: Any) -> Any:
+    """A panel's rows from left to right."""
+    if absent is not None:
+        belongs = ~absent if belongs is None else belongs & ~absent
+    rows: Any = slice(None) if belongs is None else np.flatnonzero(belongs)
+    if (x[rows][1:] >= x[rows][:-1]).all():
+        return rows
+    return np.arange(len(x))[rows][arrays.argsort(_numbers(x[rows]))]
+
+
+def _numbers(x: NDArray[Any]) -> NDArray[Any]:
+    return x.view(np.int64) if x.dtype.kind == "M" else x
+
+
+def _bins(x: NDArray[Any]) -> NDArray[Any]:
+    """The first row of each pixel column that has any."""
+    numbers = _numbers(x)
+    edges = numbers[0] + np.linspace(0, numbers[-1] - numbers[0], COLUMNS, endpoint=False).astype(
+        numbers.dtype
+    )
+    return np.unique(np.searchsorted(numbers, edges))
+
+
+def _draw_points(panel: Any, x: NDArray[Any], y: Floats) -> None:
+    """Of many points, one for each pixel that has any, so that no outlier is lost."""
+    many = len(x) > 20 * COLUMNS
+    if many and (finite := np.isfinite(y)).any():
+        edges = np.linspace(
+            y.min(where=finite, initial=np.inf), y.max(where=finite, initial=-np.inf), ROWS
+        )
+        starts, kept = _bins(x), []
+        for start, stop in zip(starts, [*starts[1:], len(x)], strict=True):
+            rows = start + np.flatnonzero(finite[start:stop])
+            pixels = np.full(ROWS, -1)
+            pixels[
+                ((y[rows] - edges[0]) / (edges[1] - edges[0] or 1))
+                .astype(np.intp)
+                .clip(0, ROWS - 1)
+            ] = rows
+            kept.append(pixels[pixels >= 0])
+        x, y = x[np.concatenate(kept)], y[np.concatenate(kept)]
+    size, alpha = (2, 0.15) if many else (4, 0.3)
+    panel.plot(x, y, ".", color="0.45", alpha=alpha, markersize=size, markeredgewidth=0, zorder=1)
+
+
+def _outline(x: NDArray[Any], y: Floats) -> tuple[NDArray[Any], Floats]:
+    """Of many points, the first, lowest, highest and last of each pixel column: the same line."""
+    if len(x) <= 20 * COLUMNS:
+        return x, y
+    first = _bins(x)
+    last = np.append(first[1:], len(x)) - 1
+    heights = [y[first], np.fmin.reduceat(y, first), np.fmax.reduceat(y, first), y[last]]
+    return x[np.column_stack([first, first, last, last])].ravel(), np.column_stack(heights).ravel()
+
+
+def _legend(pace: Pace) -> str:
+    decay, unit = Decay(pace.rule.beta), "" if pace.per is None else str(pace.per.given)
+    per, times = (f" per {unit}", f" × {unit}") if unit else ("", "")
+    return f"β = {decay.beta:.6g}{per}, effective window {round(decay.effective_window, 1):.12g}{times}"

@@ -1,0 +1,156 @@
+"""What a stream remembers between chunks, and how a chunk changes it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ewa_frames import arrays, call
+from ewa_frames.columns import keys
+from ewa_frames.engine import summary
+from ewa_frames.engine.ledger import Ledger
+from ewa_frames.engine.rows import Clock, Past
+from ewa_frames.engine.run import Run
+from ewa_frames.groups import Groups, Match
+from ewa_frames.hosts import Host, host_for
+from ewa_frames.hosts.base import is_label
+from ewa_frames.kernels import Indices
+from ewa_frames.options import Request
+
+
+class Layout(NamedTuple):
+    """What the chunks so far have looked like."""
+
+    kind: str  # the library of the latest
+    columns: list[Any] | None  # the smoothed columns of a frame
+    names: list[Any]  # of the results, by decay and then by column
+    zones: list[str | None]  # of the times or order keys
+
+
+def require_names(per_row: dict[str, Any], rule: str) -> None:
+    for option, spec in per_row.items():
+        for item in spec if option.endswith("_by") and isinstance(spec, list) else [spec]:
+            if not is_label(item):
+                raise TypeError(
+                    f"{rule}, because each chunk has its own rows; {option} is a {type(item).__name__}"
+                )
+
+
+class State:
+    def __init__(self, request: Request, overlap: str) -> None:
+        self.request, self.overlap = request, overlap
+        self.layout: Layout | None = None
+        self.groups = Groups()
+        self.ledger = Ledger()
+
+    def advance(self, chunk: Any, keep: bool = True) -> Any:
+        """The chunk's result. Nothing changes until nothing can fail, nor without `keep`."""
+        host = host_for(chunk)
+        reading, layout = self._read(host)
+        rows = reading.rows
+        last = arrays.last_rows(rows.groups, rows.group_count, rows.size)
+        present = np.flatnonzero(last >= 0)
+        if not len(present) or (rows.absent is not None and rows.absent.all()):
+            return call.write(
+                host, self.request, reading, Run(self.request.plan, rows).outputs(reading.blocks)
+            )
+        if len(present) < rows.group_count:
+            codes = arrays.take(arrays.invert(present, rows.group_count), rows.groups)
+            rows = rows._replace(groups=codes, group_count=len(present))
+        match = self.groups.match([keys.values_at(key, last[present]) for key in reading.keys])
+        past = self.ledger.read(match.slots, self.overlap)
+        rows = rows._replace(clocks=self._continue_clocks(rows.clocks, past))
+        result = call.write(
+            host, self.request, reading, Run(self.request.plan, rows, past).outputs(reading.blocks)
+        )
+        if keep:
+            self.commit(layout, match, past)
+        return result
+
+    def summarise(self, chunk: Any) -> tuple[Layout, list[pa.Array], summary.Summary] | None:
+        """What `absorb` needs to pass over a chunk, found without the chunks before it."""
+        reading, layout = self._read(host_for(chunk))
+        found, rows = summary.summarise(self.request.plan, reading.rows, reading.blocks)
+        return (
+            (layout, [keys.values_at(key, rows) for key in reading.keys], found)
+            if len(rows)
+            else None
+        )
+
+    def absorb(self, layout: Layout, key_values: list[pa.Array], found: summary.Summary) -> None:
+        match = self.groups.match(key_values)
+        past = self.ledger.read(match.slots, self.overlap)
+        firsts, lasts = (self._continue_clocks(clocks, past) for clocks in found[:2])
+        summary.absorb(self.request.plan, summary.Summary(firsts, lasts, found.spans), past)
+        self.commit(layout, match, past)
+
+    def commit(self, layout: Layout, match: Match, past: Past) -> None:
+        self.ledger.write(self.groups.add(match, past.known), past)
+        self.layout = layout
+
+    def _read(self, host: Host) -> tuple[call.Reading, Layout]:
+        request, before = self.request, self.layout
+        if before and before.columns and host.is_frame:
+            request = request._replace(columns=before.columns)
+        reading = call.read(host, request, ranked=False)
+        columns = (
+            [host.labels[position] for position in reading.positions] if host.is_frame else None
+        )
+        if request is not self.request and self.request.columns is None:
+            for position in set(host.numeric()) - reading.used - set(reading.positions):
+                raise ValueError(
+                    f"column {host.labels[position]!r} is numeric in this chunk, but was not in the "
+                    "first, which chose the columns to smooth. Name them with columns="
+                )
+        width = sum(block.shape[1] if block.ndim == 2 else 1 for block in reading.blocks)
+        if before and host.size and width * len(request.plan.paces) != len(before.names):
+            raise ValueError(
+                f"this chunk has {width} columns to smooth, but the stream has {len(before.names) // len(request.plan.paces)}"
+            )
+        if columns and len(set(columns)) < len(columns):
+            raise ValueError(
+                f"a stream tells columns apart by name, but {columns} has one twice; rename it"
+            )
+        names = before.names if before else self._names(host, reading.positions, width)
+        return reading, Layout(
+            host.kind, columns, names, [clock.zone for clock in reading.rows.clocks]
+        )
+
+    def _names(self, host: Host, positions: Any, width: int) -> list[Any]:
+        suffixes = [pace.suffix(self.request.suffix) for pace in self.request.plan.paces]
+        if host.is_frame or host.labels[0] not in (None, ""):
+            return [
+                host.labels[p] if s is None else host.renamed(p, s)
+                for s in suffixes
+                for p in positions
+            ]
+        stems = ["value"] if width == 1 else [f"value_{column}" for column in range(width)]
+        return [f"{stem}{suffix or ''}" for suffix in suffixes for stem in stems]
+
+    def _continue_clocks(self, clocks: tuple[Clock, ...], past: Past) -> tuple[Clock, ...]:
+        """Brings the chunk's clocks and the past's to the finer of their two units."""
+        if self.layout is None:
+            return clocks
+        continued = []
+        for number, (clock, zone) in enumerate(zip(clocks, self.layout.zones, strict=True)):
+            last = past.fields[f"last.{number}"]
+            now, before = _sort_of(clock), _sort_of(Clock(last, zone))
+            if now != before:
+                raise TypeError(
+                    f"this chunk is ordered by {now}, but earlier ones by {before}; convert them alike"
+                )
+            unit = np.promote_types(last.dtype, clock.values.dtype)
+            past.fields[f"last.{number}"] = last.astype(unit, copy=False)
+            continued.append(Clock(clock.values.astype(unit, copy=False), clock.zone))
+        return tuple(continued)
+
+    def slots(self) -> Indices:
+        return np.arange(1, len(self.groups) + 1)
+
+
+def _sort_of(clock: Clock) -> str:
+    if clock.zone:
+        return "datetimes with a time zone"
+    return {"M": "dates or datetimes with no time zone", "m": "durations"}.get(
+        clock.values.dtype.kind, "numbers"
+    )

@@ -1,0 +1,122 @@
+"""A statistic of data that arrives piece by piece."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, Unpack
+
+import polars as pl
+import pyarrow as pa
+
+from ewa_frames import state_file
+from ewa_frames.hosts.base import is_label
+from ewa_frames.options import Beta, Options, documented, parse
+from ewa_frames.state import State, require_names
+
+Chunk = TypeVar("Chunk")
+
+
+class Stream:
+    """Any statistic, resumed from chunk to chunk, with the numbers of one whole call.
+
+    A chunk may be unsorted inside, but chunks must arrive in order. Give per-row options by name.
+
+    >>> import pandas as pd
+    >>> stream = Stream(0.5, group_by="city")
+    >>> _ = stream.update(pd.DataFrame({"city": ["b", "a"], "temp": [8, 1]}))
+    >>> stream.update(pd.DataFrame({"city": ["b", "a"], "temp": [2, 7]}))["temp"].tolist()
+    [4.0, 5.0]
+    """
+
+    def __init__(
+        self,
+        beta: Beta = None,
+        bias_correct: bool = True,
+        *,
+        statistic: Literal["mean", "sum", "var", "std", "zscore", "cov", "corr"] = "mean",
+        other: Any = None,
+        overlap: Literal["raise", "skip", "ties"] = "raise",
+        **options: Unpack[Options],
+    ) -> None:
+        """`overlap` decides on a row at or before its group's last time from earlier chunks.
+
+        "raise" refuses it, "skip" gives it a missing result, and "ties" accepts an equal time.
+        """
+        if overlap not in ("raise", "skip", "ties"):
+            raise ValueError(f'overlap must be "raise", "skip" or "ties"; got {overlap!r}')
+        given: dict[str, Any] = {"beta": beta, "other": other, **options}
+        if bias_correct is not True:
+            given["bias_correct"] = bias_correct
+        request = parse(statistic, given)
+        require_names(request.per_row, "Stream takes column or index-level names")
+        if request.streaming:
+            raise TypeError("a Stream always streams: leave out streaming=True")
+        if overlap == "skip" and not {"times", "order_by"} & request.per_row.keys():
+            raise ValueError(
+                'overlap="skip" needs times or order_by, to know which rows it has seen'
+            )
+        self._options = {"statistic": statistic, "overlap": overlap, **given}
+        self._state = State(request, overlap)
+
+    documented(__init__, leaving_out=["streaming"])
+
+    def update(self, chunk: Chunk) -> Chunk:
+        """The result for this chunk, in its own kind. If this fails, the state stays as it was."""
+        result: Chunk = self._state.advance(chunk)
+        return result
+
+    @property
+    def value(self) -> Any:
+        """A frame with a row for each group: its keys, its current results and its last time.
+
+        The results include the group's last row, whatever `shift` and `keep_missing` say. The
+        frame is of the latest chunk's library, and pandas' for NumPy.
+        """
+        state = self._state
+        if state.layout is None:
+            return pa.table({}).to_pandas()
+        kind, _, names, zones = state.layout
+        fields, paces = (
+            state.ledger.read(state.slots(), state.overlap).fields,
+            len(state.request.plan.paces),
+        )
+        columns = state.groups.keys()
+        for pace in range(paces):
+            for column in range(len(names) // paces):
+                columns.append(pa.array(fields[f"value.{pace}.{column}"], from_pandas=True))
+        for number, zone in enumerate(zones):
+            last = pa.array(fields[f"last.{number}"])
+            columns.append(last.cast(pa.timestamp(last.type.unit, zone)) if zone else last)
+        ordered_by = self._named("times", len(zones)) + self._named("order_by", len(zones))
+        labels = [
+            *self._named("group_by", len(columns) - len(names) - len(zones)),
+            *names,
+            *ordered_by,
+        ]
+        table = pa.table(columns, [str(label) for label in labels])
+        if kind == "pandas":
+            return table.to_pandas().set_axis(labels, axis=1)
+        return pl.from_arrow(table) if kind == "polars" else table
+
+    def _named(self, option: str, count: int) -> list[Any]:
+        spec = self._state.request.per_row.get(option)
+        if spec is None:
+            return []
+        return list(spec) if isinstance(spec, list | tuple) and len(spec) == count else [spec]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the options and the state to one Parquet file, all at once or not at all."""
+        options, layout = self._options, self._state.layout
+        if layout and options.get("columns") is not None and not is_label(options["columns"]):
+            options = options | {"columns": layout.columns}  # what a selector chose
+        state_file.save(Path(path), options, self._state)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The stream that `save` wrote. The file holds data only, and no code runs from it."""
+
+        def start(options: dict[str, Any]) -> tuple[Self, State]:
+            stream = cls(**options)
+            return stream, stream._state
+
+        stream: Self = state_file.load(Path(path), start)
+        return stream

@@ -1,0 +1,21 @@
+import pytest
+
+from ewa_frames import threads
+from tests.hosts import HOSTS
+
+
+@pytest.fixture(params=HOSTS, scope="session")
+def run(request):
+    """`run(statistic, x, **options)` on each host and dtype backend, as a float array."""
+    return HOSTS[request.param]
+
+
+@pytest.fixture
+def use_threads(monkeypatch):
+    """Sets the thread count, whatever cores the machine has."""
+
+    def use(count):
+        monkeypatch.setattr("os.sched_getaffinity", lambda _: range(count), raising=False)
+        monkeypatch.delenv(threads.VARIABLE, raising=False)
+
+    return use

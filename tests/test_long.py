@@ -1,0 +1,147 @@
+"""Inputs long enough for lanes, segments and threads give the bits of one sequential loop."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import ewa_frames
+from ewa_frames import arrays, threads
+from ewa_frames.engine import job, scan
+
+SIZE = 420_011
+RANDOM = np.random.default_rng(2)
+NOISE, OTHER = RANDOM.normal(size=(2, SIZE))
+ROWS = np.arange(SIZE)
+DATA = {
+    "noise": NOISE,
+    "gaps": np.where(RANDOM.random(SIZE) < 0.1, np.nan, NOISE),
+    "sparse": np.where(RANDOM.random(SIZE) < 0.999, np.nan, NOISE),
+    "flat runs": np.where(ROWS % 100_000 < 90_000, 0.1, NOISE),
+    "zeros": np.where(ROWS < 50, NOISE, 0),
+    "late start": np.where(ROWS < 300_000, np.nan, NOISE),
+    "spikes": np.where(ROWS % 26_000 == 0, 1e150, NOISE),
+}
+TIMES = RANDOM.integers(1, 9, SIZE).cumsum()
+KEYS = RANDOM.integers(0, 300, SIZE)
+OPTIONS = [
+    {},
+    {"beta": 0},
+    {"beta": 0.999},
+    {"ignore_na": True, "min_periods": 30},
+    {"times": TIMES, "per": 3},
+    {"times": RANDOM.permutation(TIMES), "per": 3, "shift": 2},
+    {"weights": np.abs(OTHER), "keep_missing": True},
+    {"window": 20},
+    {"window": 9001},
+    {"times": TIMES, "per": 3, "window": 500},
+    {"group_by": np.sort(KEYS)},
+    {"group_by": KEYS.astype(str), "window": 7},
+    {"group_by": KEYS * 10**15, "shift": 1},
+]
+
+
+@pytest.fixture
+def assert_sequential(monkeypatch, use_threads):
+    def check(call):
+        results = []
+        for count in (1, 3):
+            use_threads(count)
+            results.append(call())
+        use_threads(1)
+        with monkeypatch.context() as patch:
+            patch.setattr(job, "LANES_FROM", np.inf)
+            patch.setattr(scan, "LANES_FROM", np.inf)
+            wanted = call()
+        for result in results:
+            assert np.array_equal(result, wanted, equal_nan=True)
+
+    return check
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=lambda options: "-".join(options))
+@pytest.mark.parametrize("data", DATA)
+def test_mean(assert_sequential, data, options):
+    assert_sequential(lambda: ewa_frames.mean(DATA[data], **{"beta": 0.9} | options))
+
+
+@pytest.mark.parametrize("options", [{}, {"window": 50}, {"times": TIMES, "per": 3}], ids=str)
+@pytest.mark.parametrize("data", ["gaps", "flat runs"])
+def test_other_statistics(assert_sequential, data, options):
+    x = DATA[data]
+    assert_sequential(lambda: ewa_frames.sum(x, 0.9, **options))
+    assert_sequential(lambda: ewa_frames.zscore(x, 0.9, **options))
+    assert_sequential(lambda: ewa_frames.corr(x, OTHER, 0.9, **options))
+    assert_sequential(lambda: ewa_frames.mean(x, 0.9, False, **options))
+
+
+@pytest.mark.parametrize("init", ["first", "sma", 3])
+def test_starts(assert_sequential, init):
+    assert_sequential(lambda: ewa_frames.mean(DATA["gaps"], span=12, init=init))
+
+
+@pytest.mark.parametrize("width", [2, 3, 7, 20, 1000])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "options", [{}, {"window": 9}, {"shift": 2, "keep_missing": True}], ids=str
+)
+def test_a_block_equals_its_columns(use_threads, width, order, options):
+    use_threads(3)
+    cells = np.where(ROWS % 100_000 < 50_000, 0.1, DATA["gaps"])
+    block = np.asarray(cells[: SIZE // width * width].reshape(-1, width), order=order)
+    for function, more in [
+        (ewa_frames.mean, {}),
+        (ewa_frames.zscore, {"group_by": KEYS[: len(block)]}),
+    ]:
+        wanted = np.column_stack([function(column, 0.8, **options, **more) for column in block.T])
+        assert np.array_equal(function(block, 0.8, **options, **more), wanted, equal_nan=True)
+
+
+def test_long_results_agree_with_pandas():
+    x = pd.Series(DATA["gaps"])
+    np.testing.assert_allclose(x.ewa(0.99), x.ewm(alpha=0.01).mean(), atol=1e-12)
+    wanted = x.groupby(KEYS).transform(lambda part: part.ewm(alpha=0.1).mean())
+    for keys in (KEYS, KEYS - 10**12, KEYS * 10**15, KEYS / 7, pl.Series(KEYS.astype(str))):
+        np.testing.assert_allclose(x.ewa(0.9, group_by=keys), wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [pa.float64(), pa.float32(), pa.int16()], ids=str)
+@pytest.mark.parametrize("offset", [0, 3, 16])
+def test_nulls_in_long_arrow_slices(dtype, offset):
+    x = (DATA["gaps"] * 100).round()
+    column = pa.array(x, from_pandas=True).cast(dtype)[offset:]
+    result = ewa_frames.mean(column, 0.9, keep_missing=True)
+    wanted = pa.array(ewa_frames.mean(x[offset:], 0.9, keep_missing=True), from_pandas=True)
+    assert result.equals(wanted.cast(result.type))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [KEYS, -TIMES, NOISE.round(1), RANDOM.choice([-(2**63), 2**63 - 1, 0, 1, 2], SIZE)],
+    ids=["ties", "descending", "floats with both zeros", "full range"],
+)
+def test_the_sort_is_stable(values):
+    assert np.array_equal(arrays.argsort(values), np.argsort(values, kind="stable"))
+
+
+def test_the_environment_limits_threads(use_threads, monkeypatch):
+    use_threads(8)
+    assert threads.count(10**9) == 8
+    monkeypatch.setenv("EWA_FRAMES_THREADS", "2")
+    assert threads.count(10**9) == 2
+    monkeypatch.setenv("EWA_FRAMES_THREADS", "many")
+    with pytest.raises(ValueError, match=r"EWA_FRAMES_THREADS.*'many'"):
+        ewa_frames.mean(NOISE, 0.9)
+
+
+def test_settled_weights_give_the_same_results_as_fresh_ones():
+    """After some hundred rows without a gap, the loops stop recomputing the shares."""
+    x, y = pd.Series(NOISE[:20_000]), pd.Series(OTHER[:20_000])
+    x[[3000, 9000]] = np.nan
+    for statistic in ("mean", "sum", "var", "std"):
+        wanted = getattr(x.ewm(alpha=0.2), statistic)()
+        np.testing.assert_allclose(getattr(x.ewa, statistic)(0.8), wanted, atol=1e-12)
+    np.testing.assert_allclose(x.ewa.corr(y, 0.8), x.ewm(alpha=0.2).corr(y), atol=1e-12)
+    wanted = np.convolve(y, 0.2 * 0.8 ** np.arange(9))[: len(y)]
+    np.testing.assert_allclose(y.ewa(0.8, False, window=9), wanted, atol=1e-12)

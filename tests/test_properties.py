@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests import oracle
+from tests.hosts import HOSTS, PER_ROW
+from tests.strategies import STATISTICS, assert_close, calls
+
+on_numpy = HOSTS["numpy-series"]
+
+
+@settings(max_examples=20 * settings().max_examples)
+@given(calls())
+def test_equals_the_explicit_weighted_sum(call):
+    statistic, x, options = call
+    assert_close(
+        on_numpy(statistic, x, **options), oracle.expected(statistic, x, **options), statistic
+    )
+
+
+@given(calls())
+def test_every_host_gives_the_same_bits(run, call):
+    statistic, x, options = call
+    np.testing.assert_array_equal(run(statistic, x, **options), on_numpy(statistic, x, **options))
+
+
+@given(calls(), st.randoms())
+def test_shuffling_rows_with_distinct_times_shuffles_the_result(call, random):
+    statistic, x, options = call
+    options.pop("order_by", None)
+    options |= {"times": [row**2 for row in range(len(x))], "per": 9}
+    order = random.sample(range(len(x)), len(x))
+    shuffled = options | {o: [options[o][i] for i in order] for o in PER_ROW if o in options}
+    np.testing.assert_array_equal(
+        on_numpy(statistic, [x[i] for i in order], **shuffled),
+        on_numpy(statistic, x, **options)[order],
+    )
+
+
+@pytest.mark.parametrize("statistic", STATISTICS)
+@pytest.mark.parametrize("window", [None, 5])
+def test_even_times_give_the_row_wise_result(statistic, window):
+    x, other = np.random.default_rng(0).normal(size=(2, 200))
+    options = {"beta": 0.8} | ({"other": other} if statistic in ("cov", "corr") else {})
+    hours = np.arange(200).astype("M8[h]").astype("M8[s]")
+    timed = on_numpy(statistic, x, times=hours, per="1h", window=window and f"{window}h", **options)
+    assert_close(timed, on_numpy(statistic, x, window=window, **options), statistic, scale=1)
+
+
+@given(calls().filter(lambda call: call[0] in ("var", "std", "cov", "corr")))
+def test_an_added_constant_leaves_second_moments_alone(call):
+    statistic, x, options = call
+    moved = [None if value is None else value + 1e9 for value in x]
+    assert_close(
+        on_numpy(statistic, moved, **options), on_numpy(statistic, x, **options), statistic
+    )
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1), st.floats(0, 0.999))
+def test_finite_input_gives_a_mean_within_its_range(x, beta):
+    for window in (None, 3):
+        result = on_numpy("mean", x, beta=beta, window=window)
+        assert min(x) <= result.min() <= result.max() <= max(x)
+
+
+@given(st.lists(st.floats(-1e100, 1e100), min_size=1), st.floats(0, 0.999), st.floats(-3, 3))
+def test_second_moments_stay_in_range(x, beta, slope):
+    assert not (on_numpy("var", x, beta=beta) < 0).any()
+    assert not (abs(on_numpy("corr", x, other=[slope * v for v in x], beta=beta)) > 1).any()

@@ -1,0 +1,73 @@
+import copy
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ewa_frames
+from ewa_frames import RunningAverage
+
+OPTIONS = [
+    {"beta": 0.9},
+    {"beta": 0.9, "bias_correct": False},
+    {"span": 3, "init": "sma"},
+    {"halflife": 2, "init": 5, "ignore_na": True},
+    {"effective_window": 4, "init": "first", "min_periods": 2},
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("shape", [(), (1,), (2, 3), (250_000,)], ids=str)
+def test_equals_the_whole_call_with_a_pickle_at_each_step(options, shape):
+    x = np.random.default_rng(0).normal(size=(9, *shape))
+    x.reshape(9, -1)[5:7, 0] = np.nan, np.inf
+    average = RunningAverage(**options)
+    assert np.isnan(average.value)
+    for value, wanted in zip(x, ewa_frames.mean(x, **options), strict=True):
+        result = average.update(value)
+        average = pickle.loads(pickle.dumps(average))
+        np.testing.assert_array_equal(result, wanted)
+        np.testing.assert_array_equal(average.value, wanted)
+
+
+def test_numbers_of_any_type():
+    average = RunningAverage(0.5)
+    results = [average.update(x) for x in (8, None, np.float32(2), 3.2, True)]
+    assert results[:4] == [8, 8, 3.2, 3.2]
+    assert {type(result) for result in results} == {float}
+
+
+def test_adams_update_as_published():
+    """Algorithm 1 of Kingma and Ba, "Adam: A Method for Stochastic Optimization"."""
+    first, second = RunningAverage(0.9), RunningAverage(0.999)
+    m = v = 0
+    for t, gradient in enumerate(np.random.default_rng(0).normal(size=(300, 4, 2)), 1):
+        m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+        published = m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+        ours = first.update(gradient) / (np.sqrt(second.update(gradient**2)) + 1e-8)
+        np.testing.assert_allclose(ours, published, atol=1e-12)
+
+
+def test_arrays_are_not_shared_and_float32_stays():
+    average, x = RunningAverage(0.5), np.float32([8, 8])
+    average.update(x)[:] = x[:] = average.value[:] = 0
+    copy.copy(average).update(x)
+    result = average.update(np.float32([2, 2]))
+    assert (result.tolist(), result.dtype) == ([4, 4], np.float32)
+
+
+@pytest.mark.parametrize(
+    ("bad", "says"), [([1, 2, 3], "shape"), (1.0, "shape"), (["a", "b"], "text")]
+)
+def test_a_bad_update_changes_nothing(bad, says):
+    average = RunningAverage(0.5)
+    average.update([8, 8])
+    with pytest.raises((TypeError, ValueError), match=says):
+        average.update(bad)
+    assert average.update([2, 2]).tolist() == [4, 4]
+
+
+def test_a_released_pickle_still_opens():
+    number, array = pickle.loads((Path(__file__).parent / "saved/running-1.pickle").read_bytes())
+    assert (number.update(2), array.update([2, 7]).tolist()) == (4, [4, 5])

@@ -1,0 +1,46 @@
+"""python -m tests.benchmarks [names]: prints each measurement beside its target, as Markdown."""
+
+import argparse
+from dataclasses import dataclass
+
+from tests.benchmarks import state, sweep, targets
+from tests.benchmarks.timing import HEADER
+
+GROUPS = {"targets": targets.BENCHMARKS, "state": state.BENCHMARKS}
+NAMED = {b.__name__: [b] for module in (targets, state, sweep) for b in module.BENCHMARKS} | GROUPS
+
+
+@dataclass
+class Settings:
+    smoke: bool = False  # tiny inputs: proves that the code runs and agrees, and times nothing
+    only: str = ""
+    sizes: tuple = tuple(sweep.SIZES)
+
+    @property
+    def budget(self):
+        """Seconds of repeats for each call."""
+        return 0 if self.smoke else 0.9
+
+    def rows(self, size):
+        return max(size // 2500, 2000) if self.smoke else size
+
+    def repeats(self, count):
+        return 1 if self.smoke else count
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMED)}; by default, all")
+    parser.add_argument("--only", default="", help="the sweep's cases whose names hold this text")
+    parser.add_argument("--sizes", nargs="+", default=Settings.sizes, choices=sweep.SIZES)
+    arguments = parser.parse_args()
+    settings = Settings(False, arguments.only, arguments.sizes)
+    print(HEADER)
+    for name in arguments.names or [*GROUPS, "sweep"]:
+        for benchmark in NAMED[name]:
+            for line in benchmark(settings):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

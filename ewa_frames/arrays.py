@@ -9,9 +9,11 @@ from numpy.typing import DTypeLike, NDArray
 from ewa_frames import threads
 from ewa_frames.kernels import Floats, Indices, call, indexing
 
+SMALL = 1 << 14
+
 
 def allocate(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    if size < 1 << 14:
+    if size < SMALL:
         return np.empty(size, dtype)
     # Arrow's pool reuses pages, where NumPy would take a page fault for each.
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
@@ -21,12 +23,14 @@ def convert(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """The array with this dtype, contiguous in either order; itself if it is so already."""
     if array.dtype == dtype and array.flags.forc:
         return array
+    if array.size < SMALL and array.ndim == 1 and dtype is not np.float32:
+        return array.astype(dtype)
     out = allocate(array.size, dtype).reshape(array.shape, order="F" if array.flags.fnc else "C")
     source, target = (array.T, out.T) if out.flags.fnc else (array, out)
 
+    @np.errstate(over="ignore")
     def copy(part: slice) -> None:
-        with np.errstate(over="ignore"):
-            target[part] = source[part]
+        target[part] = source[part]
 
     threads.split(copy, len(source), array.size)
     return out
@@ -53,24 +57,31 @@ def pick(values: Floats, rows: Indices) -> Floats:
 
 
 def argsort(values: NDArray[Any]) -> Indices:
-    """A stable order of int64 or finite float64 values, several times faster than NumPy's."""
+    """A stable order of int64 or float64 values: a radix sort, which NumPy keeps for small types."""
     if len(values) < 256:
         return np.argsort(values, kind="stable")
     if values.dtype.kind == "f":
         bits = (values + 0.0).view(np.int64)
         values = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
-    # NumPy sorts plain integers fastest, so pack each value's leading bits above its row number.
-    row_bits = len(values).bit_length()
-    keys = (values - values.min()).view(np.uint64)
-    dropped = max(0, int(keys.max()).bit_length() + row_bits - 64)
-    keys >>= np.uint64(dropped)
+    low, size = values.min(), len(values)
+    keys, spare = (
+        np.subtract(values, low, out=allocate(size, np.int64)).view(np.uint64),
+        allocate(size, np.uint64),
+    )
+    # Each key's leading bits go above its row number, so that one word moves both.
+    row_bits, value_bits = size.bit_length(), int(keys.max()).bit_length()
+    kept = min(value_bits, 64 - row_bits)
+    keys >>= np.uint64(value_bits - kept)
     keys <<= np.uint64(row_bits)
-    keys |= np.arange(len(keys), dtype=np.uint64)
-    keys.sort()
+    keys |= np.arange(size, dtype=np.min_scalar_type(size))
+    digit = min(row_bits, 11)
+    for shift in range(row_bits, row_bits + kept, digit):
+        call(indexing.sort_by_digit, keys, shift, np.zeros(1 << digit, np.int64), spare)
+        keys, spare = spare, keys
     keys &= np.uint64((1 << row_bits) - 1)
     order = keys.view(np.int64)
-    if dropped:  # nearly sorted now, which the stable sort is quick to finish
-        order = take(order, np.argsort(take(values, order), kind="stable"))
+    if kept < value_bits and not call(indexing.is_sorted, nearly := take(values, order)):
+        order = take(order, np.argsort(nearly, kind="stable"))  # quick on what is nearly sorted
     return order
 
 
@@ -102,3 +113,10 @@ def invert(order: Indices, size: int) -> Indices:
 
 def columns(block: Floats) -> list[Floats]:
     return [block] if block.ndim == 1 else [convert(column, np.float64) for column in block.T]
+
+
+def run_numbers(offsets: Indices) -> Indices:
+    """For runs of rows between these offsets, each row's run."""
+    out = allocate(int(offsets[-1]), np.int64)
+    call(indexing.number_runs, offsets, out)
+    return out

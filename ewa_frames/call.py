@@ -8,7 +8,7 @@ import numpy as np
 
 from ewa_frames.columns import Coded, Column, clocks, is_blank, keys, length, numbers
 from ewa_frames.engine.rows import Flags, Rows
-from ewa_frames.engine.run import Output, Run
+from ewa_frames.engine.run import Output, Run, plain
 from ewa_frames.hosts.base import Host, NewColumns, host_for
 from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats
 from ewa_frames.options import Request
@@ -26,6 +26,8 @@ class Reading(NamedTuple):
 def apply(data: Any, request: Request) -> Any:
     """Lazy and grouped kinds of data register their own way."""
     host = host_for(data)
+    if request.plain and not (host.is_frame or request.per_row):
+        return host.series(plain(request.plan, host.floats(0)))
     reading = read(host, request)
     return write(host, request, reading, Run(request.plan, reading.rows).outputs(reading.blocks))
 

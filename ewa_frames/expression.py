@@ -10,8 +10,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ewa_frames import arrays
 from ewa_frames.call import apply, in_memory
-from ewa_frames.hosts.polars import result_type
+from ewa_frames.columns import single_array
+from ewa_frames.hosts.polars import NUMPY_TYPES, result_type
+from ewa_frames.kernels import Indices
 from ewa_frames.options import Request
 
 
@@ -61,32 +64,35 @@ class OverLists(NamedTuple):
         values, *others = inputs
         if return_dtype is None:  # Polars is asking for the type, with made-up data
             return pl.Series(values.name, [], pl.List(result_type(values.dtype.inner)))
-        lengths = _lengths(values)
+        flat, ends = _unpack(values)
         per_row: dict[str, Any] = {}
-        if len(lengths) > 1:
-            per_row["group_by"] = [np.repeat(np.arange(len(lengths)), lengths)]
+        if len(ends) > 2:
+            per_row["group_by"] = [arrays.run_numbers(ends)]
         for option, lists in zip(self.options, others, strict=True):
-            if not np.array_equal(_lengths(lists), lengths):
+            column, own_ends = _unpack(lists)
+            if not np.array_equal(own_ends, ends):
                 raise ValueError(
                     f"{option} needs one value for each row of the expression. Filter both alike; "
                     "under over or agg, give a column or an expression rather than an array"
                 )
-            flat = _flat(lists)
-            columns = flat.struct.unnest().get_columns() if flat.dtype == pl.Struct else [flat]
+            columns = (
+                column.struct.unnest().get_columns() if column.dtype == pl.Struct else [column]
+            )
             if option.endswith("_by"):
                 per_row.setdefault(option, []).extend(columns)
             elif len(columns) > 1:
                 raise ValueError(f"{option} takes one column; got {len(columns)}")
             else:
                 per_row[option] = columns[0]
-        result = apply(_flat(values), self.request._replace(per_row=per_row))
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        return pl.Series(values.name, pa.LargeListArray.from_arrays(offsets, result.to_arrow()))
+        result = apply(flat, self.request._replace(per_row=per_row))
+        return pl.Series(values.name, pa.LargeListArray.from_arrays(ends, result.to_arrow()))
 
 
-def _lengths(lists: pl.Series) -> Any:
-    return lists.list.len().to_numpy().astype(np.int64)
-
-
-def _flat(lists: pl.Series) -> pl.Series:
-    return lists.explode(empty_as_null=False)
+def _unpack(lists: pl.Series) -> tuple[pl.Series, Indices]:
+    """The lists end to end, and the offsets between them."""
+    if type(lists.dtype.inner) in NUMPY_TYPES:  # type: ignore[attr-defined]
+        array = single_array(pa.chunked_array(lists))  # spares two trips through the query engine
+        offsets = array.offsets.to_numpy()
+        return pl.Series(lists.name, array.flatten()), offsets - offsets[0]
+    ends = lists.list.len().to_numpy().cumsum(dtype=np.int64)
+    return lists.explode(empty_as_null=False), np.concatenate([[0], ends])

@@ -1,11 +1,12 @@
 """Choosing beta by how well it forecasts."""
 
+import copy
 import math
 from typing import Any, Unpack
 
 import numpy as np
 
-from ewa_frames import arrays, call, kernels
+from ewa_frames import arrays, call, kernels, threads
 from ewa_frames.decay import SPELLINGS
 from ewa_frames.engine.run import Run
 from ewa_frames.extras import require
@@ -13,7 +14,7 @@ from ewa_frames.hosts import host_for
 from ewa_frames.kernels import loops
 from ewa_frames.options import Options, documented, parse
 
-GRID_STEP = 0.6  # between trial half-lives, in natural logarithms
+GRID_STEP = 1.0  # between trial half-lives, in natural logarithms
 
 
 def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]) -> float:
@@ -40,32 +41,34 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
     reading = call.read(host_for(data), request)
     run = Run(request.plan, reading.rows)
     columns = [column for block in reading.blocks for column in arrays.columns(block)]
-    largest = max((np.abs(c).max(initial=0, where=np.isfinite(c)) for c in columns), default=0)
+    largest = max((np.abs(c[np.isfinite(c)]).max(initial=0) for c in columns), default=0)
     scale = 1 / max(largest, 1e-300)  # keeps the squares within range
 
     def error(beta: float) -> float:
-        run.plan = parse("mean", given | {"beta": beta}).plan
-        pairs = zip(columns, run.outputs(columns)[0], strict=True)
-        errors = [kernels.call(loops.squared_error, x, out.values, scale) for x, out in pairs]
-        return math.fsum(e for e in errors if e == e) if any(e == e for e in errors) else math.nan
+        trial = copy.copy(run)
+        trial.plan = parse("mean", given | {"beta": beta}).plan
+        misses = [output.values for output in trial.outputs(columns)[0]]
+        found = sum(
+            kernels.call(loops.misses, *pair, scale) for pair in zip(columns, misses, strict=True)
+        )
+        return math.fsum(np.einsum("i,i", miss, miss) for miss in misses) if found else math.nan
 
-    if math.isnan(error(0.5)):
+    grid = _grid(run)
+    # Windows keep the decays that they lay out, so their trials cannot run side by side.
+    errors = threads.each(error, grid, 0 if run.windows else len(grid) * run.line.size)
+    if math.isnan(errors[0]):
         raise ValueError(
             "there is nothing to fit: no observation has an earlier one in its group to forecast it"
         )
-    # The error can have several dips, so search from each one that a grid of memories shows.
-    grid = _grid(run)
-    errors = [error(beta) for beta in grid]
+    # The error can have several dips. Search each one that could reach below the best so far.
     best = min(zip(errors, grid, strict=True))
-    for i, value in enumerate(errors):
+    for value, i in sorted(zip(errors, range(len(grid)), strict=True)):
         low, high = max(i - 1, 0), min(i + 1, len(grid) - 1)
-        if value <= min(errors[low], errors[high]) and value < max(errors[low], errors[high]):
-            bounds = grid[low], grid[high]
+        lower, higher = sorted((errors[low], errors[high]))
+        if value <= lower and 2 * value - higher < best[0]:
+            bounds, tolerance = (grid[low], grid[high]), {"xatol": (grid[high] - grid[low]) * 1e-4}
             found = optimize.minimize_scalar(
-                error,
-                bounds=bounds,
-                method="bounded",
-                options={"xatol": (bounds[1] - bounds[0]) * 1e-5},
+                error, bounds=bounds, method="bounded", options=tolerance
             )
             best = min(best, (found.fun, found.x))
     return float(best[1])
@@ -82,6 +85,6 @@ def _grid(run: Run) -> list[float]:
         step = (
             float(np.median(gaps)) / float(per.in_ticks(run.line.clock.dtype)) if len(gaps) else 1.0
         )
-    memories = step * np.exp(np.arange(-1.5, math.log(10 * run.line.size), GRID_STEP))
+    memories = step * np.exp(np.arange(-1, math.log(2 * run.line.size + 1), GRID_STEP))
     top = 1 - 1e-12
     return sorted({0.0, *np.minimum(np.exp(-1 / memories), top).tolist(), top})

@@ -43,24 +43,21 @@ def _(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
         needed |= {item for item in items if isinstance(item, str)}
         per_row[option] = items if option.endswith("_by") else items[0]
     columns = [host.labels[position] for position in select(host, request, used)]
-    frame = frame.with_columns(hidden)
+    if hidden:
+        frame, empty = frame.with_columns(hidden), empty.with_columns(hidden)
     whole = request._replace(per_row=per_row, columns=columns, streaming=False)
-    schema = rehearse(pl.DataFrame(schema=frame.collect_schema()), _without_rows(whole))[0].schema
+    schema = rehearse(empty, _without_rows(whole))[0].schema
     if request.streaming:
         require_names(per_row, "streaming=True takes names or expressions")
         frame = _streamed(frame, whole, schema)
     else:
-        new = (
-            columns
-            if request.suffix is None
-            else schema.names()[len(empty.columns) + len(hidden) :]
-        )
+        new = columns if request.suffix is None else schema.names()[empty.width :]
         inputs = pl.struct(pl.selectors.by_name(*dict.fromkeys([*columns, *sorted(needed)])))
         result = pl.Struct({name: schema[name] for name in new})
         frame = frame.with_columns(
             pl.map_batches([inputs], OnStruct(whole, new), result).struct.unnest()
         )
-    return frame.drop(_HIDDEN.format(number) for number in range(len(hidden)))
+    return frame.drop(empty.columns[-len(hidden) :]) if hidden else frame
 
 
 def _without_rows(request: Request) -> Request:

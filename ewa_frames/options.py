@@ -139,6 +139,7 @@ class Request(NamedTuple):
     columns: Any = None
     suffix: str | None = None
     streaming: bool = False
+    plain: bool = False  # nothing but one decay's recurrence
 
 
 def parse(statistic: str, options: dict[str, Any]) -> Request:
@@ -201,9 +202,10 @@ def _parse(statistic: str, given: tuple[str, ...], /, **options: Any) -> Request
     suffix = options.get("suffix")
     if not isinstance(suffix, str | None):
         raise TypeError(f"suffix must be text, such as '_ewa'; got {suffix!r}")
-    return Request(
-        plan, {}, None, "_ewa" if suffix is None and listed else suffix, _flag(options, "streaming")
-    )
+    suffix = "_ewa" if suffix is None and listed else suffix
+    streaming = _flag(options, "streaming")
+    stages = window or shift or plan.keep_missing or statistic == "zscore"
+    return Request(plan, {}, None, suffix, streaming, not (stages or streaming) and suffix is None)
 
 
 _cached_parse = functools.lru_cache(maxsize=256, typed=True)(_parse)

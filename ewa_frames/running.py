@@ -76,31 +76,32 @@ class RunningAverage:
                 f"x must keep the shape of the first update, {self._shape}; got {array.shape}"
             )
         if not array.ndim:
-            self._step = compiled(loops.step_one, self._rule, self._tracks, 0.0)
+            self._step = compiled(loops.step_one, (self._rule, self._tracks, 0.0))
             return self._step(self._rule, self._tracks, values[0])
         self._single = array.dtype == np.float32
         return narrowed(self._update_elements(values), self._single).reshape(self._shape)
 
     def _update_elements(self, values: Floats) -> Floats:
-        size, means = len(values), self._means
-        if len(means) and not all(
-            threads.split(lambda part: np.isfinite(values[part]).all(), size)
-        ):
-            tracks = np.tile(self._tracks, (size, 1))
-            tracks[:, -1] = means
-            self._tracks, self._means = tracks.ravel(), NO_FLOATS
-        if not len(self._means):
-            job = Job(Mean(), self._rule, values)
-            scan.run(job, np.arange(size), size, self._tracks)
-            return job.out
-        out = arrays.allocate(size)
-        threads.split(
-            lambda p: call(loops.step_alike, self._rule, self._tracks, means[p], values[p], out[p]),
-            size,
-        )
-        if math.isnan(call(loops.step_one, self._rule, self._tracks, 0.0)):
-            out[:] = np.nan
-        return out
+        size, means, rule = len(values), self._means, self._rule
+        if len(means):
+            out = arrays.allocate(size)
+
+            def move(part: slice) -> bool:
+                return call(
+                    loops.step_alike, rule, self._tracks, means[part], values[part], out[part]
+                )
+
+            if all(threads.split(move, size)):
+                if math.isnan(call(loops.step_one, rule, self._tracks, 0.0)):
+                    out[:] = np.nan
+                return out
+            self._tracks = np.tile(self._tracks, size)
+        job = Job(Mean(), rule, values)
+        scan.run(job, np.arange(size), size, self._tracks.reshape(-1, 4))
+        if len(means):  # that step gave each element its own weights; the means had moved already
+            self._tracks[3::4], self._means = means, NO_FLOATS
+            return np.where(np.isnan(job.out), np.nan, means)
+        return job.out
 
     @property
     def value(self) -> Any:

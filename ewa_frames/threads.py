@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 VARIABLE = "EWA_FRAMES_THREADS"
 GRAIN = 100_000  # values that repay waking a thread
+BLOCK = 1 << 17
 
 
 def count(work: int) -> int:
@@ -61,8 +62,13 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
 
 def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list[Result]:
     """`function` of consecutive slices that cover `size` rows, one for each thread."""
-    parts = count(work or size)
-    if parts == 1:
+    parts = min(count(work or size), size)
+    if parts <= 1:
         return [function(slice(0, size))]
     slices = [slice(size * part // parts, size * (part + 1) // parts) for part in range(parts)]
     return each(function, slices, work or size)
+
+
+def in_blocks(function: Callable[[slice], object], size: int) -> None:
+    """As `split`, in slices small enough for a few passes over one to stay in the cache."""
+    each(function, [slice(i, min(i + BLOCK, size)) for i in range(0, size, BLOCK)], size)

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ewa_frames import arrays, threads
 from ewa_frames.columns import Coded, Column, describe, is_text, single_array
 from ewa_frames.kernels import Indices, call, indexing
+
+HASHING = 4  # its cost beside that of the plain mean
 
 
 def to_codes(keys: list[Column]) -> tuple[Indices, int]:
@@ -67,9 +68,11 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
         return np.empty(0, np.int64), 1
 
     def encode(column: pa.ChunkedArray) -> pa.DictionaryArray:
-        return single_array(pc.dictionary_encode(column, null_encoding="encode"))
+        if column.num_chunks == 1:
+            return column.chunk(0).dictionary_encode("encode")
+        return column.dictionary_encode("encode").combine_chunks()
 
-    parts = threads.split(lambda part: (part, encode(key[part])), len(key))
+    parts = threads.split(lambda part: (part, encode(key[part])), len(key), HASHING * len(key))
     if len(parts) == 1:
         return arrays.convert(parts[0][1].indices.to_numpy(), np.int64), len(parts[0][1].dictionary)
     united = encode(pa.chunked_array([encoded.dictionary for _, encoded in parts]))

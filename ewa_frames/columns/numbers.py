@@ -61,22 +61,34 @@ def _from_arrow(column: pa.ChunkedArray) -> Floats:
     if not (pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64())):
         column = column.cast(pa.float64(), safe=False)
     array = single_array(column)
-    if not array.null_count or len(array) < 1 << 13:
+    if not array.null_count or len(array) < arrays.SMALL:
         return arrays.convert(array.to_numpy(zero_copy_only=False), np.float64)
-    if array.offset % 8:
-        array = pa.concat_arrays([array])  # brings the validity bits to a byte boundary
-    valid = np.frombuffer(array.buffers()[0], np.uint8, len(array) // 8, array.offset // 8)
-    values = pa.Array.from_buffers(
-        array.type, len(array), [None, array.buffers()[1]], 0, array.offset
-    ).to_numpy()
-    out = arrays.allocate(len(array))
+    bits, data = array.buffers()
+    values = pa.Array.from_buffers(array.type, len(array), [None, data], 0, array.offset).to_numpy()
+    valid, out = np.frombuffer(bits, np.uint8), arrays.allocate(len(array))
 
     def fill(part: slice) -> None:
-        call(indexing.fill_nulls, values[8 * part.start :], valid[part], out[8 * part.start :])
+        first, skip = divmod(array.offset + part.start, 8)
+        flags = np.unpackbits(valid[first:], count=skip + part.stop - part.start, bitorder="little")
+        call(indexing.fill_nulls, values[part], flags[skip:], out[part])
 
-    threads.split(fill, len(valid), len(array))
-    out[8 * len(valid) :] = array.slice(8 * len(valid)).to_numpy(zero_copy_only=False)
+    threads.in_blocks(fill, len(array))
     return out
+
+
+def to_arrow(values: NDArray[Any], whole: bool) -> pa.Array:
+    """The reverse: NaN becomes null."""
+    if whole or len(values) < arrays.SMALL:
+        return pa.array(values, from_pandas=not whole)
+    valid = np.empty(-(-len(values) // 8), np.uint8)
+
+    def mark(part: slice) -> None:
+        some = values[part]
+        valid[part.start // 8 : -(-part.stop // 8)] = np.packbits(some == some, bitorder="little")
+
+    threads.in_blocks(mark, len(values))
+    buffers = [pa.py_buffer(valid), pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def to_weights(column: Column) -> Floats:

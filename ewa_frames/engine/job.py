@@ -1,18 +1,19 @@
 """One statistic of one block of columns, ready for the loops."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ewa_frames import arrays, threads
-from ewa_frames.kernels import NO_FLOATS, Floats, call, loops
+from ewa_frames.kernels import NO_FLOATS, Floats, compiled, loops
 from ewa_frames.kernels.ops import LANES
-from ewa_frames.kernels.recurrence import MEAN, Mean, Rule
+from ewa_frames.kernels.recurrence import SUM, Rule
 
 Place = tuple[Any, Any]  # where a loop starts, as (rows, cells): integers, or a tuple for lanes
 LANES_FROM = 8192  # values that repay setting up lanes
-FEWEST_LANES = 4  # with fewer in use, one after the other is faster
+FEWEST_LANES = 5  # with fewer in use, one after the other is faster
 
 
 class Job:
@@ -39,52 +40,58 @@ class Job:
             values = values.ravel("K")
         self.inputs = loops.Inputs(values, stride, other, weights, decays)
         self.out = arrays.allocate(len(values)) if out is None else out.ravel("K")
-        plain = type(blank) is Mean and rule.reading == MEAN
         unusual = rule.started or rule.ignore_na or len(weights) or len(decays)
-        self.extras = None if plain and not unusual else True
+        self.extras = None if rule.reading != SUM and not unusual else True
 
     def results(self) -> Floats:
         if self.values.ndim == 1:
             return self.out
         return self.out.reshape(self.values.shape, order="F" if self.inputs.stride == 1 else "C")
 
-    def run(self, loop: Callable[..., bool], place: Place, *rest: Any, write: bool = True) -> bool:
-        out = self.out if write else NO_FLOATS
-        return call(loop, self.blank, self.rule, self.inputs, self.extras, out, *place, *rest)
+    def run(self, loop: Callable[..., bool], *rest: Any) -> bool:
+        arguments = (self.blank, self.rule, self.inputs, self.extras, self.out, *rest)
+        variant = type(self.blank), self.extras, type(rest[0])
+        return compiled(loop, arguments, *variant)(*arguments)
 
     def place(self, row: int, column: int) -> Place:
         return row, row * self.inputs.stride + column * self.step
 
-    def moved(self, place: Place, by: int) -> Place:
-        rows, cells = place
-        if not isinstance(rows, tuple):
-            return rows + by, cells + by * self.inputs.stride
-        return tuple([r + by for r in rows]), tuple([c + by * self.inputs.stride for c in cells])
+    def in_lanes(self, stretches: int) -> bool:
+        """Whether this many stretches of each column are worth running side by side."""
+        return stretches * self.columns >= FEWEST_LANES and len(self.out) >= LANES_FROM
 
-    def places(self, starts: list[int]) -> list[Place]:
-        """A place for each start in each column, packed into lanes where that pays.
+    def places(self, starts: Sequence[int], lanes: bool) -> list[Place]:
+        """A place for each start in each column, packed into lanes or not."""
+        if lanes:
+            return _packs(tuple(starts), self.columns, self.inputs.stride, self.step)
+        return [self.place(start, column) for start in starts for column in range(self.columns)]
 
-        The last pack repeats its last lane, which then writes the same results again.
-        """
-        places = [self.place(start, column) for start in starts for column in range(self.columns)]
-        if len(places) < FEWEST_LANES or len(self.out) < LANES_FROM:
-            return places
-        places += places[-1:] * (-len(places) % LANES)
-        rows, cells = zip(*places, strict=True)
-        return [(rows[i : i + LANES], cells[i : i + LANES]) for i in range(0, len(places), LANES)]
+    def work(self, cost: int = 1) -> int:
+        """The job's size for `threads`, given its loop's cost beside that of the plain mean."""
+        return len(self.out) * cost * (1 if len(self.blank) == 2 else 2)
 
-    def segments(self, most: int) -> int:
+    def segments(self, most: int, cost: int = 1) -> int:
         """How many stretches of each column, up to `most`, fill the lanes of every thread."""
-        if len(self.out) < LANES_FROM:
-            return 1
-        wanted = LANES * threads.count(len(self.out))
+        wanted = LANES * threads.count(self.work(cost))
         fewest = -(-wanted // self.columns)
+        if fewest == 1 or wanted % self.columns == 0 or most <= fewest:
+            return max(1, min(fewest, most))
         # A few more may fill the last round of packs better.
-        options = range(min(fewest, most), min(2 * fewest, most) + 1) if fewest > 1 else [1]
-        return max(1, min(options, key=lambda n: -(-n * self.columns // wanted) / max(n, 1)))
+        options = range(fewest, min(2 * fewest, most) + 1)
+        return min(options, key=lambda n: -(-n * self.columns // wanted) / n)
 
-    def each(self, function: Callable[[Any], bool], items: list[Any]) -> bool:
-        return all(threads.each(function, items, len(self.out)))
+    def each(self, function: Callable[[Any], bool], items: Sequence[Any], cost: int = 1) -> bool:
+        return all(threads.each(function, items, self.work(cost)))
+
+
+@functools.lru_cache(maxsize=16)
+def _packs(starts: tuple[int, ...], columns: int, stride: int, step: int) -> list[Place]:
+    """The last pack repeats its last lane, which then writes the same results again."""
+    count = len(starts) * columns
+    lanes = np.minimum(np.arange(count + -count % LANES), count - 1).reshape(-1, LANES)
+    rows = np.array(starts)[lanes // columns]
+    cells = rows * stride + lanes % columns * step
+    return list(zip(map(tuple, rows.tolist()), map(tuple, cells.tolist()), strict=True))
 
 
 def width(place: Place) -> int:

@@ -35,6 +35,13 @@ class Task(NamedTuple):
         return f"{self.pace}.{self.column}"
 
 
+def plain(plan: Plan, values: Floats) -> Output:
+    """The shortest way through, for a plan with no stage but the recurrence."""
+    job = Job(plan.blank, plan.paces[0].rule, values)
+    whole = scan.run(job, NO_INDICES, 1)
+    return Output(job.results(), whole)
+
+
 class Run:
     """What a chunk's columns and decays share. A whole call is a run with no past."""
 
@@ -77,7 +84,7 @@ class Run:
 
     def _output(self, task: Task) -> Output:
         rule = self.plan.paces[task.pace].rule
-        if rule.started and rule.timed:
+        if rule.started and rule.timed and self.line.has_ties:
             self._refuse_ties(task, rule)
         if self.plan.statistic == "zscore":
             means, _ = self._smooth(task, rule._replace(reading=MEAN), keep=False)
@@ -141,8 +148,6 @@ class Run:
             self.past.update(f"value.{task.name}", results[self.last], self.last >= 0)
 
     def _refuse_ties(self, task: Task, rule: Rule) -> None:
-        if self.line.elapsed.min() > 0:
-            return
         probe = task._replace(decays=np.where(self.line.elapsed == 0, 1.0, 0.5))
         tied = self._scan(probe, rule._replace(reading=SHARE), keep=False)[0] == 0
         if tied.any():

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from ewa_frames import threads
-from ewa_frames.engine.job import FEWEST_LANES, LANES_FROM, Job, flatten, width
+from ewa_frames.engine.job import LANES_FROM, Job, flatten
 from ewa_frames.engine.rows import Past
-from ewa_frames.kernels import Floats, Indices, call, indexing, loops
+from ewa_frames.kernels import Floats, Indices, call, indexing, loops, segments
+from ewa_frames.kernels.ops import LANES
 
 FORGET = 64  # after this many effective windows, two starts nearly always give equal states
-CHECKPOINT = 1 << 16  # the fewest rows between two states kept for a repair
+ONE_LANE = 4  # the cost of a loop without lanes, beside one with them
+CHECKPOINT = 2048  # rows between two states kept for a repair
 
 
 @functools.lru_cache(maxsize=64)
@@ -39,7 +41,7 @@ def resumed_tracks(blank: Any, past: Past, name: str) -> Floats:
 def hide_gaps(job: Job) -> bool:
     def hide(part: slice) -> bool:
         places = [job.place(part.start, column) for column in range(job.columns)]
-        return all([job.run(loops.hide_gaps, place, part.stop - part.start) for place in places])  # noqa: C419
+        return all([job.run(loops.hide_gaps, *place, part.stop - part.start) for place in places])  # noqa: C419
 
     return all(threads.split(hide, job.size, len(job.out)))
 
@@ -49,17 +51,19 @@ def run(job: Job, groups: Indices, group_count: int, tracks: Floats | None = Non
 
     `tracks` is the state to continue from and update, for a job of one column.
     """
-    if len(groups) and group_count > 1:
+    if not len(job.out):
+        return True
+    if group_count > 1:
         return _scan_groups(job, groups, group_count, tracks)
     if tracks is None:
         tracks = blank_tracks(job.blank, job.columns)
     if job.columns == 1 and job.size < LANES_FROM:
-        return job.run(loops.scan, (0, 0), job.size, tracks.ravel())
+        return job.run(loops.scan, 0, 0, 0, job.size, tracks[0])
     return _scan_segments(job, tracks)
 
 
 def _scan_groups(job: Job, groups: Indices, group_count: int, tracks: Floats | None) -> bool:
-    cuts, parts = [0, job.size], threads.count(job.size)
+    cuts, parts = [0, job.size], threads.count(job.work(ONE_LANE))
     if parts > job.columns and call(indexing.is_sorted, groups):
         # No group spans a cut, so threads can share the tracks.
         cuts[1:1] = np.searchsorted(
@@ -71,11 +75,11 @@ def _scan_groups(job: Job, groups: Indices, group_count: int, tracks: Floats | N
 
         def scan_part(part: tuple[int, int]) -> bool:
             place = job.place(part[0], column)
-            return job.run(loops.scan_groups, place, part[1] - part[0], own, groups)
+            return job.run(loops.scan_groups, *place, part[1] - part[0], own, groups)
 
-        return job.each(scan_part, list(pairwise(cuts)))
+        return job.each(scan_part, list(pairwise(cuts)), ONE_LANE)
 
-    return job.each(scan_column, list(range(job.columns)))
+    return job.each(scan_column, range(job.columns), ONE_LANE)
 
 
 def _settling_rows(job: Job) -> int:
@@ -89,67 +93,38 @@ def _settling_rows(job: Job) -> int:
     return int(max(rows + 512, 2 * rule.min_periods / present))
 
 
-def _scan_segments(job: Job, tracks: Floats) -> bool:
-    """Runs stretches of each column side by side, then checks that they join up.
+def _scan_columns(job: Job, tracks: Floats) -> bool:
+    def scan_column(column: int) -> bool:
+        return job.run(loops.scan, *job.place(0, column), 0, job.size, tracks[column])
 
-    Each stretch guesses its starting state by running in from some way before. The recurrence
-    forgets, so the guess is nearly always the true state, bit for bit. Where it is not, the
-    stretch is redone from the true state until the two agree.
-    """
+    return job.each(scan_column, range(job.columns), ONE_LANE)
+
+
+def _scan_segments(job: Job, tracks: Floats) -> bool:
     lead = _settling_rows(job)
-    segments = job.segments(job.size // lead)
-    if segments * job.columns <= FEWEST_LANES:
-        segments = 1
-    length = job.size // segments
-    if segments > 1:
+    count = job.segments(job.size // lead)
+    if not job.in_lanes(count):
+        return _scan_columns(job, tracks)
+    length, spacing = job.size // count, CHECKPOINT
+    if count == 1:
+        lead, spacing = 0, length
+    else:
         length -= (length - 8) % 16  # an odd number of cache lines, so lanes share no cache set
         lead = min(lead, length)
-    starts = [segment * length for segment in range(segments)]
-    stride = max(CHECKPOINT, lead, length // 8) if segments > 1 else max(length, 1)
-    offsets = [*range(0, length, stride), length]
-    places = job.places(starts)
-    lanes, used = width(places[0]), segments * job.columns
-    # marks[checkpoint, pack, field, lane]
-    marks = np.empty((len(offsets), len(places), tracks.shape[1], lanes))
-    column_of = np.minimum(np.arange(len(places) * lanes), used - 1) % job.columns
-    marks[0] = tracks[column_of].reshape(len(places), lanes, -1).swapaxes(1, 2)
-    run_ins = job.places([max(start - lead, 0) for start in starts]) if segments > 1 else []
+    checkpoints = -(-length // spacing) + 1
+    layout = segments.Layout(
+        job.columns, count, length, lead, spacing, checkpoints, tracks.shape[1]
+    )
+    starts = range(0, count * length, length)
+    places = job.places(starts, lanes=True)
+    run_ins = job.places([max(start - lead, 0) for start in starts], lanes=True)
+    state = layout, tracks.ravel(), np.empty(len(places) * checkpoints * layout.fields * LANES)
 
     def scan_pack(pack: int) -> bool:
-        track = marks[0, pack].copy()
-        if run_ins:
-            job.run(loops.scan, run_ins[pack], lead, track.ravel(), write=False)
-            first = max(job.columns - pack * lanes, 0)  # lanes at row 0 have the true state
-            marks[0, pack, :, first:] = track[:, first:]
-            track[:] = marks[0, pack]
-        whole = True
-        for checkpoint, (start, stop) in enumerate(pairwise(offsets), 1):
-            whole &= job.run(
-                loops.scan, job.moved(places[pack], start), stop - start, track.ravel()
-            )
-            marks[checkpoint, pack] = track
-        return whole
+        return job.run(segments.scan_pack, places[pack], run_ins[pack], pack, *state)
 
-    whole = job.each(scan_pack, list(range(len(places))))
-    # states[checkpoint, segment, column, field]
-    states = marks.swapaxes(2, 3).reshape(len(offsets), -1, tracks.shape[1])[:, :used]
-    states = states.reshape(len(offsets), segments, job.columns, -1)
-    tracks[:] = states[-1, -1]
-    if segments == 1:
-        return whole
+    def mend(columns: slice) -> bool:
+        return job.run(segments.mend, (columns.start, columns.stop), job.step, *state)
 
-    def finish(column: int) -> bool:
-        own, track, whole = states[:, :, column], tracks[column], True
-        if own[0, 1:].tobytes() != own[-1, :-1].tobytes():
-            track[:] = own[-1, 0]
-            for segment in range(1, segments):
-                for checkpoint, (start, stop) in enumerate(pairwise(offsets)):
-                    if track.tobytes() == own[checkpoint, segment].tobytes():
-                        track[:] = own[-1, segment]
-                        break
-                    place = job.place(starts[segment] + start, column)
-                    whole &= job.run(loops.scan, place, stop - start, track)
-        done = segments * length
-        return job.run(loops.scan, job.place(done, column), job.size - done, track) and whole
-
-    return job.each(finish, list(range(job.columns))) and whole
+    whole = job.each(scan_pack, range(len(places)))
+    return all(threads.split(mend, job.columns, job.work() if count > 1 else 1)) and whole

@@ -20,6 +20,7 @@ class Timeline(NamedTuple):
     group_count: int
     clock: NDArray[Any] = NO_FLOATS
     elapsed: Floats = NO_FLOATS  # since the group's previous row; infinite for its very first
+    has_ties: bool = False
 
     def arrange(self, array: NDArray[Any]) -> NDArray[Any]:
         return array if self.order is None or not len(array) else arrays.take(array, self.order)
@@ -89,14 +90,19 @@ def _measure(timeline: Timeline, last: NDArray[Any], allowed: Indices) -> Timeli
     """The timeline with its elapsed times, or None if it is out of order."""
     clock, groups, elapsed = _ticks(timeline.clock), timeline.groups, arrays.allocate(timeline.size)
 
-    def measure(part: slice) -> bool:
-        before, rule = _ticks(last).copy(), allowed.copy()
-        if part.start:
-            before[0], rule[0] = clock[part.start - 1], indexing.SAME_OR_LATER
-        return call(indexing.elapse, clock[part], groups, before, rule, elapsed[part])
+    def measure(part: slice) -> int:
+        return call(indexing.elapse, clock[part.start :], elapsed[1:][part])
 
-    in_order = measure(slice(0, None)) if len(groups) else all(threads.split(measure, len(clock)))
-    return Timeline(*timeline[:-1], elapsed) if in_order else None  # type: ignore[misc]
+    # With one group, only its first row needs to know of the past.
+    head, codes = (clock, groups) if len(groups) else (clock[:1], np.zeros(1, np.int64))
+    course = call(
+        indexing.elapse_in_groups, head, codes, _ticks(last).copy(), allowed.copy(), elapsed
+    )
+    if len(head) < len(clock):
+        course = min(course, *threads.split(measure, len(clock) - 1))
+    if course == indexing.BACKWARDS:
+        return None
+    return Timeline(*timeline[:5], elapsed, course == indexing.TIED)
 
 
 def _fresh_rows(rows: Rows, past: Past, clock: NDArray[Any], last: NDArray[Any]) -> Flags:
@@ -137,13 +143,11 @@ def decays(timeline: Timeline, pace: Pace) -> Floats:
     rate = np.log(rule.beta) / per
     out = arrays.allocate(timeline.size)
 
+    @np.errstate(under="ignore", over="ignore")
     def fill(part: slice) -> None:
-        for start in range(part.start, part.stop, 1 << 15):  # blocks that stay in the cache
-            block = slice(start, min(start + (1 << 15), part.stop))
-            with np.errstate(under="ignore", over="ignore"):
-                np.exp(np.multiply(timeline.elapsed[block], rate, out=out[block]), out=out[block])
-            if rule.least_decay:
-                np.maximum(out[block], rule.least_decay, out=out[block])
+        np.exp(np.multiply(timeline.elapsed[part], rate, out=out[part]), out=out[part])
+        if rule.least_decay:
+            np.maximum(out[part], rule.least_decay, out=out[part])
 
-    threads.split(fill, timeline.size)
+    threads.in_blocks(fill, timeline.size)
     return out

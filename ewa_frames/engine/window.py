@@ -11,9 +11,12 @@ from ewa_frames import arrays, threads
 from ewa_frames.durations import Span
 from ewa_frames.engine.job import Job, Place, flatten, width
 from ewa_frames.engine.rows import Past, Tail
+from ewa_frames.engine.scan import ONE_LANE
 from ewa_frames.engine.timeline import Timeline
 from ewa_frames.kernels import NO_INDICES, Floats, Indices, call, indexing, loops
 from ewa_frames.kernels.recurrence import Row
+
+COST = 3  # joins for each row
 
 
 class Windows:
@@ -43,7 +46,7 @@ class Windows:
         self._ends = ends
 
     def _measure(self, clock: NDArray[Any], window: Any, ends: Indices, size: int) -> None:
-        parts = threads.count(size)
+        parts = threads.count(size * COST * ONE_LANE)
         cuts = size * np.arange(1, parts) // parts
         self._depths = arrays.allocate(size, np.int64)
         self._deepest = call(indexing.find_depths, clock, window, ends, self._depths, cuts)
@@ -78,7 +81,7 @@ class Windows:
         room = (self._deepest + 1) * width(place)
         recent = arrays.allocate(room * len(Row._fields))
         suffixes = arrays.allocate(room * (2 + len(flatten(job.blank))))
-        return job.run(loops.slide, place, length, lead, self._deepest, depths, recent, suffixes)
+        return job.run(loops.slide, *place, length, lead, self._deepest, depths, recent, suffixes)
 
     def _run_depths(self, job: Job) -> bool:
         def slide(part: tuple[int, int]) -> bool:
@@ -88,15 +91,15 @@ class Windows:
                 job, (start, start), stop - start, lead, self._depths[start - lead :]
             )
 
-        return job.each(slide, list(pairwise(self._cuts)))
+        return job.each(slide, list(pairwise(self._cuts)), COST * ONE_LANE)
 
     def _run_rows(self, job: Job) -> bool:
         """Stretches start at multiples of the window, as one loop's blocks would."""
         window = self._deepest
         blocks = job.size // window
-        segments = job.segments((blocks - 1) // 2)
+        segments = job.segments((blocks - 1) // 2, COST)
         stretches = [([0], job.size, 0)]
-        if segments > 1:
+        if segments > 1 and job.in_lanes(segments):
             each = -(-(blocks - 1) // segments)
             starts = [min(1 + n * each, blocks - each) * window for n in range(segments)]
             stretches = [
@@ -104,8 +107,12 @@ class Windows:
                 ([0], window, 0),
                 ([blocks * window], job.size % window, window - 1),
             ]
-        tasks = [(place, *rest) for starts, *rest in stretches for place in job.places(starts)]
-        return job.each(lambda task: self._slide(job, *task, NO_INDICES), tasks)  # type: ignore[call-arg]
+        tasks = [
+            (place, *rest)
+            for starts, *rest in stretches
+            for place in job.places(starts, job.in_lanes(len(starts)))
+        ]
+        return job.each(lambda task: self._slide(job, *task, NO_INDICES), tasks, COST)  # type: ignore[call-arg]
 
 
 def _after(earlier: NDArray[Any], array: NDArray[Any]) -> NDArray[Any]:

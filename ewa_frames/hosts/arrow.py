@@ -19,7 +19,7 @@ def from_arrow(values: Any, option: str = "") -> Column:
 
 
 def to_arrow(values: Floats, whole: bool, like: pa.DataType) -> pa.Array:
-    return pa.array(narrowed(values, like == pa.float32()), from_pandas=not whole)
+    return numbers.to_arrow(narrowed(values, like == pa.float32()), whole)
 
 
 @host_for.register(pa.Array | pa.ChunkedArray)

@@ -1,6 +1,6 @@
 """pandas series and frames."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,15 +24,16 @@ from ewa_frames.hosts.base import (
 )
 from ewa_frames.kernels import Floats
 
+_WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
 @to_column.register(pd.Series | pd.Index | ExtensionArray)
 def from_pandas(values: Any, option: str = "") -> Column:
-    dtype = values.dtype
+    array = getattr(values, "_values", values)
+    dtype = array.dtype
     if isinstance(dtype, np.dtype):
-        return np.asarray(values.to_numpy())
-    array = getattr(values, "array", values)
+        return np.asarray(array)
     if isinstance(dtype, pd.CategoricalDtype):
         codes = array.codes
         if dtype.ordered and codes.min(initial=0) < 0:
@@ -120,10 +121,7 @@ class Pandas(Host):
         )
 
     def _series(self, position: int) -> Any:
-        raise NotImplementedError
-
-    def column(self, position: int) -> Column:
-        return from_pandas(self._series(position))
+        return self.data.iloc[:, position]
 
 
 @host_for.register(pd.Series)
@@ -131,8 +129,8 @@ class Series(Pandas):
     def __init__(self, data: Any) -> None:
         self.data, self.size, self.labels = data, len(data), (data.name,)
 
-    def _series(self, position: int) -> Any:
-        return self.data
+    def column(self, position: int) -> Column:
+        return from_pandas(self.data)
 
     def series(self, output: Output) -> Any:
         data = self.data
@@ -154,10 +152,10 @@ class Frame(Pandas):
 
     def __init__(self, data: Any) -> None:
         self.data, self.size, self.labels = data, len(data), data.columns
-        self._dtypes = data.dtypes.tolist()
+        self._dtypes = data._mgr.get_dtypes().tolist()
 
-    def _series(self, position: int) -> Any:
-        return self.data.iloc[:, position]
+    def column(self, position: int) -> Column:
+        return from_pandas(self.data._get_column_array(position))
 
     def numeric(self) -> list[int]:
         counts = {
@@ -199,7 +197,7 @@ class Frame(Pandas):
         ):
             # Columns that pandas holds in one array come as a view of it.
             ends = (
-                [self._series(positions[i]).to_numpy() for i in (0, -1)]
+                [self.data._get_column_array(positions[i]) for i in (0, -1)]
                 if self.size >= SHORT
                 else []
             )
@@ -216,28 +214,26 @@ class Frame(Pandas):
         return (*label[:-1], f"{label[-1]}{suffix}")
 
     def frame(self, new: list[NewColumns]) -> Any:
-        data, width = self.data, len(self.labels)
-        sources = [source for columns in new for source in columns.sources]
-        added = [label for columns in new for label in columns.labels or ()]
-        out = self._results(new)
-        if added or sources != list(range(width)):
-            out = pd.concat([data, out], axis=1)
-            if not added:
-                order = np.arange(width)
-                order[sources] = width + np.arange(len(sources))
-                out = out.iloc[:, order]
-        labels = data.columns
-        out.columns = labels.append(pd.Index(added)).set_names(labels.names) if added else labels
+        data = self.data
+        if new[0].labels is None:
+            out = data.assign()  # a copy that shares the columns where pandas can do so safely
+            for positions, values in self._arrays(new):
+                out._iset_item_mgr(positions, values)
+            return out
+        parts = [
+            data._constructor(values, data.index, copy=False) for _, values in self._arrays(new)
+        ]
+        out = pd.concat([data, *parts], axis=1)
+        added = pd.Index([label for columns in new for label in columns.labels or ()])
+        out.columns = data.columns.append(added).set_names(data.columns.names)
         return out.__finalize__(data)
 
-    def _results(self, new: list[NewColumns]) -> Any:
-        dtypes = {self._dtypes[source] for columns in new for source in columns.sources}
-        dtype = dtypes.pop()
-        if len(new) == 1 and not dtypes and isinstance(dtype, np.dtype):
-            values = _like(*new[0].output, dtype)
-        else:
-            values = {
-                number: _like(out, whole, self._dtypes[source])
-                for number, (source, _, out, whole) in enumerate(each_column(new))
-            }
-        return self.data._constructor(values, index=self.data.index, copy=False)
+    def _arrays(self, new: list[NewColumns]) -> Iterator[tuple[Any, Any]]:
+        """Results in their final dtypes, by source: whole blocks where the dtypes allow."""
+        for columns in new:
+            dtypes = {self._dtypes[source] for source in columns.sources}
+            if len(columns.sources) > 1 and (dtypes <= _WIDE or dtypes == {np.dtype(np.float32)}):
+                yield np.array(columns.sources), _like(*columns.output, dtypes.pop())
+            else:
+                for source, _, values, whole in each_column([columns]):
+                    yield source, _like(values, whole, self._dtypes[source])

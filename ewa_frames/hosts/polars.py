@@ -2,22 +2,34 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 
-from ewa_frames.columns import Coded, Column
+from ewa_frames import arrays
+from ewa_frames.columns import Coded, Column, numbers
 from ewa_frames.engine.run import Output
-from ewa_frames.hosts.base import Host, NewColumns, each_column, host_for, narrowed, to_column
+from ewa_frames.hosts.base import (
+    SHORT,
+    Host,
+    NewColumns,
+    each_column,
+    host_for,
+    narrowed,
+    to_column,
+)
 from ewa_frames.kernels import Floats
 
-_NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
+NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
 
 
 @to_column.register
 def from_polars(series: pl.Series, option: str = "") -> Column:
     kind = type(series.dtype)
-    if kind in _NUMPY_TYPES and not series.null_count() and series.n_chunks() == 1:
+    if kind in NUMPY_TYPES and not series.null_count():
+        return series.to_numpy()
+    if kind is pl.Float64 and len(series) < arrays.SMALL:
         return series.to_numpy()
     if kind in (pl.Categorical, pl.Enum):
         codes = from_polars(series.to_physical())
@@ -34,7 +46,10 @@ def result_type(like: pl.DataType) -> type[pl.DataType]:
 
 
 def to_polars(name: str, values: Floats, whole: bool, like: pl.DataType) -> pl.Series:
-    return pl.Series(name, narrowed(values, result_type(like) is pl.Float32), nan_to_null=not whole)
+    values = narrowed(values, result_type(like) is pl.Float32)
+    if whole or len(values) < arrays.SMALL:
+        return pl.Series(name, values, nan_to_null=not whole)
+    return pl.Series(name, numbers.to_arrow(values, whole))
 
 
 def columns_used(frame: pl.DataFrame, expression: pl.Expr) -> list[str]:
@@ -73,14 +88,25 @@ class Frame(Host):
 
     def __init__(self, data: pl.DataFrame) -> None:
         self.data, self.size, self.labels = data, data.height, data.columns
-        self._columns = data.get_columns()
+        self._dtypes = data.dtypes
         self._positions = {label: position for position, label in enumerate(self.labels)}
 
     def column(self, position: int) -> Column:
-        return from_polars(self._columns[position])
+        return from_polars(self.data.to_series(position))
 
     def numeric(self) -> list[int]:
-        return [i for i, column in enumerate(self._columns) if column.dtype.is_numeric()]
+        return [position for position, dtype in enumerate(self._dtypes) if dtype.is_numeric()]
+
+    def _alike(self, positions: list[int]) -> bool:
+        """Whether these columns are best read and written as one array."""
+        kinds = {type(self._dtypes[position]) for position in positions}
+        return len(positions) > 3 and self.size < SHORT and len(kinds) == 1 and kinds <= NUMPY_TYPES
+
+    def blocks(self, positions: list[int]) -> list[Floats]:
+        if not self._alike(positions):
+            return super().blocks(positions)
+        chosen = self.data if positions == list(range(self.data.width)) else self.data[:, positions]
+        return [arrays.convert(chosen.to_numpy(order="fortran"), np.float64)]
 
     def find(self, label: Any) -> list[int]:
         return [self._positions[label]] if label in self._positions else []
@@ -112,12 +138,23 @@ class Frame(Host):
             return [from_polars(column) for column in columns], used
         columns, used = super().resolve(option, spec)
         if isinstance(spec, pl.Series):
-            used = [i for i in self.find(spec.name) if self._columns[i].equals(spec)]
+            used = [i for i in self.find(spec.name) if self.data.to_series(i).equals(spec)]
         return columns, used
 
     def frame(self, new: list[NewColumns]) -> Any:
-        columns = dict(zip(self.labels, self._columns, strict=True))
-        for source, label, values, whole in each_column(new):
-            name = label or self.labels[source]
-            columns[name] = to_polars(name, values, whole, self._columns[source].dtype)
-        return pl.DataFrame(columns)
+        made: dict[str, pl.Series] = {}
+        for columns in new:
+            sources, (values, whole), labels = columns
+            if self._alike(sources):
+                flat = to_polars("", values.ravel("F"), whole, self._dtypes[sources[0]])
+                for number, name in enumerate(labels or [self.labels[s] for s in sources]):
+                    made[name] = flat.slice(number * self.size, self.size)
+                continue
+            for source, label, column, _ in each_column([columns]):
+                name = label or self.labels[source]
+                made[name] = to_polars(name, column, whole, self._dtypes[source])
+        old = {
+            name: made[name] if name in made else self.data.to_series(i)
+            for i, name in enumerate(self.labels)
+        }
+        return pl.DataFrame(old | made)

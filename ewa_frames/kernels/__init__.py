@@ -26,19 +26,23 @@ if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would i
     )
 
 
-def compiled(kernel: Callable[..., Result], *arguments: Any) -> Callable[..., Result]:
-    """The machine code of a kernel for arguments like these.
+def compiled(
+    kernel: Callable[..., Result], arguments: tuple[Any, ...], *variant: Any
+) -> Callable[..., Result]:
+    """The machine code of a kernel for arguments like these, whose types `variant` tells apart.
 
     It checks nothing: arrays must be flat, contiguous, and as long as the kernel expects.
     """
-    key = (kernel, *[a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments])
-    if key not in _compiled:
+    key = kernel, variant
+    entry = _compiled.get(key)
+    if entry is None:
         with _compiling:
             from ewa_frames.kernels import compiler  # importing Numba takes 0.2 s
 
-            _compiled[key] = _compiled.get(key) or compiler.build(kernel, arguments)
-    return _compiled[key]
+            entry = _compiled[key] = _compiled.get(key) or compiler.build(kernel, arguments)
+    return entry
 
 
 def call(kernel: Callable[..., Result], *arguments: Any) -> Result:
-    return compiled(kernel, *arguments)(*arguments)
+    types = [a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments]
+    return compiled(kernel, arguments, *types)(*arguments)

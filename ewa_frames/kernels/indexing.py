@@ -11,28 +11,57 @@ from ewa_frames.kernels.ops import gather, scatter
 
 # What a group's last time allows of its next row.
 ANY_TIME, SAME_OR_LATER, LATER = range(3)
+BACKWARDS, TIED, RISING = range(3)  # how times run, from worst to best
 
 
-def elapse(
+def since(before: Any, now: Any) -> float:
+    # Two integers can be further apart than a signed one holds.
+    return now - before if isinstance(now, float) else float(np.uint64(now) - np.uint64(before))
+
+
+def elapse(clock: NDArray[Any], out: Floats) -> int:
+    """The time from each row to the next."""
+    backwards = tied = False
+    for i in range(len(out)):
+        before, now = gather(clock, 0, i), gather(clock, 1, i)
+        out[i] = since(before, now)
+        backwards |= now < before
+        tied |= now == before
+    return BACKWARDS if backwards else TIED if tied else RISING
+
+
+def elapse_in_groups(
     clock: NDArray[Any], groups: Indices, last: NDArray[Any], allowed: Indices, out: Floats
-) -> bool:
-    """The time since each row's predecessor in its group; False as soon as one is out of order."""
+) -> int:
+    """The time since each row's predecessor in its group, which is infinite if it has none."""
+    course = RISING
     for i in range(len(clock)):
-        group = gather(groups, 0, i) if len(groups) else 0
+        group = groups[i]
         now, before, rule = clock[i], gather(last, 0, group), gather(allowed, 0, group)
         scatter(last, 0, group, now)
-        if rule != SAME_OR_LATER:
-            scatter(allowed, 0, group, SAME_OR_LATER)
-            if rule == ANY_TIME:
-                out[i] = inf
-                continue
-            if now == before:
-                return False
-        if now < before:
-            return False
-        # Two integers can be further apart than a signed one holds.
-        out[i] = now - before if isinstance(now, float) else np.uint64(now) - np.uint64(before)
-    return True
+        scatter(allowed, 0, group, SAME_OR_LATER)
+        out[i] = inf if rule == ANY_TIME else since(before, now)
+        if now <= before and rule != ANY_TIME:
+            if now < before or rule == LATER:
+                return BACKWARDS
+            course = TIED
+    return course
+
+
+def sort_by_digit(
+    keys: NDArray[np.uint64], shift: int, starts: Indices, out: NDArray[np.uint64]
+) -> None:
+    """One stable pass of a radix sort. `starts` is zeroed room for a count of each digit."""
+    bits, mask = np.uint64(shift), np.uint64(len(starts) - 1)
+    for key in keys:
+        starts[key >> bits & mask] += 1
+    total = 0
+    for digit in range(len(starts)):
+        total, starts[digit] = total + starts[digit], total
+    for key in keys:
+        place = starts[key >> bits & mask]
+        scatter(out, 0, place, key)
+        starts[key >> bits & mask] = place + 1
 
 
 def is_sorted(values: NDArray[Any]) -> bool:
@@ -117,15 +146,17 @@ def pick(values: Floats, rows: Indices, out: Floats) -> None:
 
 
 def fill_nulls(values: NDArray[Any], valid: NDArray[np.uint8], out: Floats) -> None:
-    """Floats from an Arrow column's values and validity bits, for a multiple of eight rows."""
-    for byte in range(len(valid)):
-        bits = valid[byte]
-        for bit in range(8):
-            value = float(gather(values, 8 * byte, bit))
-            scatter(out, 8 * byte, bit, value if bits & (1 << bit) else nan)
+    for i in range(len(out)):
+        value = float(values[i])
+        out[i] = value if valid[i] else nan
 
 
 def look_up(table: Indices, codes: NDArray[np.int32], out: Indices) -> None:
     """As `table.take(codes)`, which would first widen the codes."""
     for i in range(len(codes)):
         out[i] = gather(table, 0, codes[i])
+
+
+def number_runs(offsets: Indices, out: Indices) -> None:
+    for run in range(len(offsets) - 1):
+        out[offsets[run] : offsets[run + 1]] = run

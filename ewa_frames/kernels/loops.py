@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from ewa_frames.kernels import Floats, Indices
 from ewa_frames.kernels.ops import everywhere, gather, load, scatter, store, where, widen
 from ewa_frames.kernels.recurrence import (
+    CORR,
     MEAN,
     SHARE,
     Mean,
@@ -40,14 +41,17 @@ class Inputs(NamedTuple):
     decays: Floats
 
 
-def specialise(rule: Rule, inputs: Inputs, extras: Extras) -> tuple[Rule, Inputs]:
-    """Without `extras` the call is the corrected mean; saying so lets LLVM drop all other code."""
+def specialise(blank: State, rule: Rule, inputs: Inputs, extras: Extras) -> tuple[Rule, Inputs]:
+    """Without `extras` the call is a plain corrected one. Saying so lets LLVM drop other code."""
     if extras is not None:
         return rule, inputs
-    nothing = inputs.values[:0]
+    beta, alpha, least_decay, min_periods = rule[:4]
+    reading = MEAN if len(blank) == 2 else min(rule.reading, CORR)
     return (
-        Rule(rule.beta, rule.alpha, 0.0, rule.min_periods, 0.0, False, False, False, False, MEAN),
-        Inputs(inputs.values, inputs.stride, nothing, nothing, nothing),
+        Rule(
+            beta, alpha, least_decay, min_periods, 0.0, False, False, False, rule.unbiased, reading
+        ),
+        Inputs(inputs.values, inputs.stride, inputs.other, inputs.weights[:0], inputs.decays[:0]),
     )
 
 
@@ -74,27 +78,22 @@ def scan(
     out: Floats,
     rows: int,
     cells: int,
-    length: int,
+    i: int,
+    stop: int,
     tracks: Floats,
 ) -> bool:
-    """Advances one track for each lane."""
-    rule, inputs = specialise(rule, inputs, extras)
+    """Advances one track for each lane, from `i` rows past its start to `stop`."""
+    rule, inputs = specialise(blank, rule, inputs, extras)
+    uniform = not (len(inputs.weights) or len(inputs.decays) or rule.reading == SHARE)
     track = load(tracks, 0, widen((0.0, 0.0, blank), rows))
     whole = True
-    i = 0
-    while i < length:
-        stop = min(i + CHECK_EVERY, length)
-        while i < stop:
-            track, value = step(track, read(inputs, rule, rows, cells, i), rule)
-            whole = whole & write(out, inputs, cells, i, value)
-            i += 1
-        if len(inputs.weights) or len(inputs.decays) or rule.reading == SHARE:
-            continue
+    while i < stop:
         # Once the total weight stands still, each step divides it alike, until the next gap.
         pending, count, state = track
         by = weigh(state.weight, count, Row(rule.beta, 1.0, 0.0, 0.0), rule)
-        if everywhere((by.total == state.weight) & (pending == 1.0) & (count >= rule.min_periods)):
-            while i < length:
+        settled = (by.total == state.weight) & (pending == 1.0) & (count >= rule.min_periods)
+        if uniform and everywhere(settled):
+            while i < stop:
                 row = read(inputs, rule, rows, cells, i)
                 if not everywhere(state.accepts(row.x, row.y)):
                     break
@@ -102,6 +101,10 @@ def scan(
                 whole = whole & write(out, inputs, cells, i, state.read(pending, rule))
                 i += 1
             track = pending, count, state
+        for _ in range(min(CHECK_EVERY, stop - i)):
+            track, value = step(track, read(inputs, rule, rows, cells, i), rule)
+            whole = whole & write(out, inputs, cells, i, value)
+            i += 1
     store(tracks, 0, track)
     return everywhere(whole)
 
@@ -119,14 +122,16 @@ def scan_groups(
     groups: Indices,
 ) -> bool:
     """Advances the track of each row's group."""
-    rule, inputs = specialise(rule, inputs, extras)
+    rule, inputs = specialise(blank, rule, inputs, extras)
     whole = True
     for i in range(length):
         group = gather(groups, rows, i)
         track = load(tracks, group, (0.0, 0.0, blank))
         track, value = step(track, read(inputs, rule, rows, cells, i), rule)
         store(tracks, group, track)
-        whole = whole & write(out, inputs, cells, i, value)
+        scatter(out, cells, i * inputs.stride, value)
+        if value != value:
+            whole = False
     return whole
 
 
@@ -150,7 +155,7 @@ def slide(
     Rows are cut into blocks. A window is a suffix of the last block joined to all of this one, so
     nothing is ever subtracted. A block ends when the window has moved past its first row.
     """
-    rule, inputs = specialise(rule, inputs, extras)
+    rule, inputs = specialise(blank, rule, inputs, extras)
     prefix = empty = widen((1.0, 0.0, blank), rows)
     seen = widen(Row(1.0, 0.0, 0.0, 0.0), rows)
     pending = seen.decay
@@ -210,7 +215,7 @@ def hide_gaps(
     length: int,
 ) -> bool:
     """Blanks the results of rows that are no observation."""
-    rule, inputs = specialise(rule, inputs, extras)
+    rule, inputs = specialise(blank, rule, inputs, extras)
     whole = True
     for i in range(length):
         present = is_observation(blank, read(inputs, rule, rows, cells, i))
@@ -226,14 +231,14 @@ def standardise(values: Floats, means: Floats, spreads: Floats) -> None:
         spreads[i] = score if finite(values[i]) & (spreads[i] > 0.0) else nan
 
 
-def squared_error(values: Floats, forecasts: Floats, scale: float) -> float:
-    """Summed over the rows that have both; NaN if there are none."""
-    total, found = 0.0, False
+def misses(values: Floats, forecasts: Floats, scale: float) -> int:
+    """Overwrites `forecasts` with scaled errors, 0 where there is none, and counts the others."""
+    found = 0
     for i in range(len(values)):
         error = values[i] * scale - forecasts[i] * scale
-        if finite(error):
-            total, found = total + error * error, True
-    return total if found else nan
+        forecasts[i] = error if finite(error) else 0.0
+        found += finite(error)
+    return found
 
 
 def step_one(rule: Rule, track: Floats, x: float) -> float:
@@ -244,9 +249,16 @@ def step_one(rule: Rule, track: Floats, x: float) -> float:
     return value
 
 
-def step_alike(rule: Rule, track: Floats, means: Floats, xs: Floats, out: Floats) -> None:
-    """One observation each for many means that share the weights in `track`."""
+def step_alike(rule: Rule, track: Floats, means: Floats, xs: Floats, out: Floats) -> bool:
+    """One observation each for many means that share the weights in `track`.
+
+    Returns whether all were present, so that they still share them.
+    """
     _, count, shared = load(track, 0, (0.0, 0.0, Mean(0.0, 0.0)))
     by = weigh(shared.weight, count, Row(rule.beta, 1.0, 0.0, 0.0), rule)
+    whole = True
     for i in range(len(xs)):
-        means[i] = out[i] = Mean(shared.weight, means[i]).merge(by, Mean(1.0, xs[i])).mean
+        moved = Mean(shared.weight, means[i]).merge(by, Mean(1.0, xs[i])).mean
+        means[i] = out[i] = moved if finite(xs[i]) else means[i]
+        whole &= finite(xs[i])
+    return whole

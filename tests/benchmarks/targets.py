@@ -218,7 +218,7 @@ print([imported - start, time.perf_counter() - imported])"""
     for size in (1000, settings.rows(1_000_000)):
         with tempfile.TemporaryDirectory() as cache:
             cold, *warm = (
-                in_new_process(code.format(size), NUMBA_CACHE_DIR=cache)
+                in_new_process(code.format(size), NUMBA_CACHE_DIR=cache, PYTHONDONTWRITEBYTECODE="")
                 for _ in range(settings.repeats(6) + 1)
             )
         yield below(f"first call, {size:,} rows, nothing compiled", cold[1], 4)

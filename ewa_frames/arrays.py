@@ -42,9 +42,11 @@ def take(array: NDArray[Any], rows: Indices) -> NDArray[Any]:
     return out
 
 
-def put(array: NDArray[Any], places: Indices) -> NDArray[Any]:
-    """The reverse of `take`, for a permutation."""
-    out = allocate(len(places), array.dtype)
+def put(array: NDArray[Any], places: Indices, size: int = 0) -> NDArray[Any]:
+    """The reverse of `take`. Places that get no value, up to `size`, are missing."""
+    out = allocate(max(size, len(places)), array.dtype)
+    if size > len(places):
+        out[:] = np.nan
     threads.split(lambda part: out.__setitem__(places[part], array[part]), len(places))
     return out
 
@@ -54,35 +56,6 @@ def pick(values: Floats, rows: Indices) -> Floats:
     out = allocate(len(rows))
     threads.split(lambda part: call(indexing.pick, values, rows[part], out[part]), len(rows))
     return out
-
-
-def argsort(values: NDArray[Any]) -> Indices:
-    """A stable order of int64 or float64 values: a radix sort, which NumPy keeps for small types."""
-    if len(values) < 256:
-        return np.argsort(values, kind="stable")
-    if values.dtype.kind == "f":
-        bits = (values + 0.0).view(np.int64)
-        values = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
-    low, size = values.min(), len(values)
-    keys, spare = (
-        np.subtract(values, low, out=allocate(size, np.int64)).view(np.uint64),
-        allocate(size, np.uint64),
-    )
-    # Each key's leading bits go above its row number, so that one word moves both.
-    row_bits, value_bits = size.bit_length(), int(keys.max()).bit_length()
-    kept = min(value_bits, 64 - row_bits)
-    keys >>= np.uint64(value_bits - kept)
-    keys <<= np.uint64(row_bits)
-    keys |= np.arange(size, dtype=np.min_scalar_type(size))
-    digit = min(row_bits, 11)
-    for shift in range(row_bits, row_bits + kept, digit):
-        call(indexing.sort_by_digit, keys, shift, np.zeros(1 << digit, np.int64), spare)
-        keys, spare = spare, keys
-    keys &= np.uint64((1 << row_bits) - 1)
-    order = keys.view(np.int64)
-    if kept < value_bits and not call(indexing.is_sorted, nearly := take(values, order)):
-        order = take(order, np.argsort(nearly, kind="stable"))  # quick on what is nearly sorted
-    return order
 
 
 def last_rows(groups: Indices, count: int, size: int) -> Indices:
@@ -98,17 +71,6 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     """Many ranges, end to end."""
     offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return offsets + np.arange(len(offsets))
-
-
-def invert(order: Indices, size: int) -> Indices:
-    """Where each of `size` rows stands in `order`, or -1."""
-    places = allocate(size, np.int64)
-    if len(order) < size:
-        places[:] = -1
-    threads.split(
-        lambda part: places.__setitem__(order[part], np.arange(part.start, part.stop)), len(order)
-    )
-    return places
 
 
 def columns(block: Floats) -> list[Floats]:

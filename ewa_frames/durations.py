@@ -1,6 +1,7 @@
 """Spans of time: a number for numeric times, and otherwise a duration."""
 
 import datetime as dt
+import functools
 import math
 import re
 from fractions import Fraction
@@ -38,6 +39,7 @@ class Span(NamedTuple):
         return self.size / _nanoseconds(clock) if self.is_duration else self.size
 
 
+@functools.cache
 def _nanoseconds(clock: np.dtype[Any]) -> int:
     unit, count = np.datetime_data(clock)
     return int(np.timedelta64(count, unit) // np.timedelta64(1, "ns"))  # type: ignore[call-overload]

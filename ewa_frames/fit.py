@@ -41,17 +41,16 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
     reading = call.read(host_for(data), request)
     run = Run(request.plan, reading.rows)
     columns = [column for block in reading.blocks for column in arrays.columns(block)]
-    largest = max((np.abs(c[np.isfinite(c)]).max(initial=0) for c in columns), default=0)
+    largest = max(map(_largest, columns), default=0)
     scale = 1 / max(largest, 1e-300)  # keeps the squares within range
 
     def error(beta: float) -> float:
         trial = copy.copy(run)
         trial.plan = parse("mean", given | {"beta": beta}).plan
-        misses = [output.values for output in trial.outputs(columns)[0]]
-        found = sum(
-            kernels.call(loops.misses, *pair, scale) for pair in zip(columns, misses, strict=True)
-        )
-        return math.fsum(np.einsum("i,i", miss, miss) for miss in misses) if found else math.nan
+        outputs = trial.outputs(columns, again=True)[0]
+        pairs = zip(columns, outputs, strict=True)
+        totals = [kernels.call(loops.squared_error, x, out.values, scale) for x, out in pairs]
+        return math.fsum(total for total, _ in totals) if any(n for _, n in totals) else math.nan
 
     grid = _grid(run)
     # Windows keep the decays that they lay out, so their trials cannot run side by side.
@@ -66,11 +65,15 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
         low, high = max(i - 1, 0), min(i + 1, len(grid) - 1)
         lower, higher = sorted((errors[low], errors[high]))
         if value <= lower and 2 * value - higher < best[0]:
-            bounds, tolerance = (grid[low], grid[high]), {"xatol": (grid[high] - grid[low]) * 1e-4}
             found = optimize.minimize_scalar(
-                error, bounds=bounds, method="bounded", options=tolerance
+                lambda log_alpha: error(
+                    -math.expm1(log_alpha)
+                ),  # closer to a parabola than in beta
+                bounds=(math.log1p(-grid[high]), math.log1p(-grid[low])),
+                method="bounded",
+                options={"xatol": 3e-4},
             )
-            best = min(best, (found.fun, found.x))
+            best = min(best, (found.fun, -math.expm1(found.x)))
     return float(best[1])
 
 
@@ -88,3 +91,9 @@ def _grid(run: Run) -> list[float]:
     memories = step * np.exp(np.arange(-1, math.log(2 * run.line.size + 1), GRID_STEP))
     top = 1 - 1e-12
     return sorted({0.0, *np.minimum(np.exp(-1 / memories), top).tolist(), top})
+
+
+def _largest(values: kernels.Floats) -> float:
+    sizes = np.abs(values)
+    largest = sizes.max(initial=0)
+    return float(largest if largest < np.inf else sizes[sizes < np.inf].max(initial=0))

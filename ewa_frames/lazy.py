@@ -52,11 +52,13 @@ def _(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
         frame = _streamed(frame, whole, schema)
     else:
         new = columns if request.suffix is None else schema.names()[empty.width :]
-        inputs = pl.struct(pl.selectors.by_name(*dict.fromkeys([*columns, *sorted(needed)])))
-        result = pl.Struct({name: schema[name] for name in new})
-        frame = frame.with_columns(
-            pl.map_batches([inputs], OnStruct(whole, new), result).struct.unnest()
-        )
+        inputs = [pl.nth(empty.get_column_index(name)) for name in sorted({*columns} | needed)]
+        if len(new) == 1:
+            result = pl.map_batches(inputs, OnColumns(whole, new), schema[new[0]]).alias(new[0])
+        else:
+            fields = pl.Struct({name: schema[name] for name in new})
+            result = pl.map_batches(inputs, OnColumns(whole, new), fields).struct.unnest()
+        frame = frame.with_columns(result)
     return frame.drop(empty.columns[-len(hidden) :]) if hidden else frame
 
 
@@ -73,15 +75,15 @@ def _without_rows(request: Request) -> Request:
     return request._replace(per_row=per_row)
 
 
-class OnStruct(NamedTuple):
+class OnColumns(NamedTuple):
     """A class rather than a closure, so that a query can be serialised."""
 
     request: Request
     new: list[str]
 
     def __call__(self, inputs: Any, return_dtype: Any = None) -> pl.Series:
-        result: pl.DataFrame = apply(inputs[0].struct.unnest(), self.request)
-        return result[self.new].to_struct()
+        result: pl.DataFrame = apply(pl.DataFrame({c.name: c for c in inputs}), self.request)
+        return result[self.new[0]] if len(self.new) == 1 else result[self.new].to_struct()
 
 
 def _streamed(frame: pl.LazyFrame, request: Request, schema: pl.Schema) -> pl.LazyFrame:

@@ -17,6 +17,7 @@ from ewa_frames.hosts import Host, host_for
 from ewa_frames.hosts.base import to_column
 from ewa_frames.kernels import Floats
 from ewa_frames.options import Beta, Options, Request, documented, parse
+from ewa_frames.sorting import argsort
 
 MOST_PANELS = 12
 COLUMNS, ROWS = 1200, 300  # about a panel's pixels: finer detail than this is not drawn
@@ -143,7 +144,7 @@ def _in_order(x: NDArray[Any], belongs: Any, absent: Any) -> Any:
     rows: Any = slice(None) if belongs is None else np.flatnonzero(belongs)
     if (x[rows][1:] >= x[rows][:-1]).all():
         return rows
-    return np.arange(len(x))[rows][arrays.argsort(_numbers(x[rows]))]
+    return np.arange(len(x))[rows][argsort(_numbers(x[rows]))]
 
 
 def _numbers(x: NDArray[Any]) -> NDArray[Any]:

@@ -48,21 +48,19 @@ class State:
         host = host_for(chunk)
         reading, layout = self._read(host)
         rows = reading.rows
+        if not rows.any_take_part():
+            outputs = Run(self.request.plan, rows).outputs(reading.blocks)
+            return call.write(host, self.request, reading, outputs)
         last = arrays.last_rows(rows.groups, rows.group_count, rows.size)
         present = np.flatnonzero(last >= 0)
-        if not len(present) or (rows.absent is not None and rows.absent.all()):
-            return call.write(
-                host, self.request, reading, Run(self.request.plan, rows).outputs(reading.blocks)
-            )
         if len(present) < rows.group_count:
-            codes = arrays.take(arrays.invert(present, rows.group_count), rows.groups)
+            codes = arrays.take(np.cumsum(last >= 0) - 1, rows.groups)
             rows = rows._replace(groups=codes, group_count=len(present))
         match = self.groups.match([keys.values_at(key, last[present]) for key in reading.keys])
         past = self.ledger.read(match.slots, self.overlap)
         rows = rows._replace(clocks=self._continue_clocks(rows.clocks, past))
-        result = call.write(
-            host, self.request, reading, Run(self.request.plan, rows, past).outputs(reading.blocks)
-        )
+        outputs = Run(self.request.plan, rows, past, last[present]).outputs(reading.blocks)
+        result = call.write(host, self.request, reading, outputs)
         if keep:
             self.commit(layout, match, past)
         return result
@@ -70,12 +68,10 @@ class State:
     def summarise(self, chunk: Any) -> tuple[Layout, list[pa.Array], summary.Summary] | None:
         """What `absorb` needs to pass over a chunk, found without the chunks before it."""
         reading, layout = self._read(host_for(chunk))
+        if not reading.rows.any_take_part():
+            return None
         found, rows = summary.summarise(self.request.plan, reading.rows, reading.blocks)
-        return (
-            (layout, [keys.values_at(key, rows) for key in reading.keys], found)
-            if len(rows)
-            else None
-        )
+        return layout, [keys.values_at(key, rows) for key in reading.keys], found
 
     def absorb(self, layout: Layout, key_values: list[pa.Array], found: summary.Summary) -> None:
         match = self.groups.match(key_values)

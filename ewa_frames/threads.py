@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 VARIABLE = "EWA_FRAMES_THREADS"
-GRAIN = 100_000  # values that repay waking a thread
+GRAIN = 250_000  # values that repay waking a thread
 BLOCK = 1 << 17
 
 

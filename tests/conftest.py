@@ -16,6 +16,7 @@ def use_threads(monkeypatch):
 
     def use(count):
         monkeypatch.setattr("os.sched_getaffinity", lambda _: range(count), raising=False)
+        monkeypatch.setattr(threads, "GRAIN", 50_000)
         monkeypatch.delenv(threads.VARIABLE, raising=False)
 
     return use

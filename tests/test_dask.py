@@ -82,6 +82,11 @@ def test_nothing_is_read_until_asked_and_errors_come_early():
         frame.ewa(0.9, group_by="K")
 
 
+def test_a_partition_with_no_times():
+    frame = dd.from_pandas(pd.DataFrame({"t": [0, None, 1], "x": [8, 5, 2]}), npartitions=3)
+    np.testing.assert_array_equal(frame.ewa(halflife=1, times="t").compute()["x"], [8, np.nan, 4])
+
+
 def test_partitions_out_of_time_order_are_refused():
     frame = dd.from_pandas(FRAME[::-1].reset_index(), npartitions=2)
     with pytest.raises(ValueError, match="Sort the data by time"):

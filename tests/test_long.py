@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import ewa_frames
-from ewa_frames import arrays, threads
+from ewa_frames import sorting, threads
 from ewa_frames.engine import job, scan
 
 SIZE = 420_011
@@ -98,7 +98,8 @@ def test_a_block_equals_its_columns(use_threads, width, order, options):
         assert np.array_equal(function(block, 0.8, **options, **more), wanted, equal_nan=True)
 
 
-def test_long_results_agree_with_pandas():
+def test_long_results_agree_with_pandas(use_threads):
+    use_threads(3)
     x = pd.Series(DATA["gaps"])
     np.testing.assert_allclose(x.ewa(0.99), x.ewm(alpha=0.01).mean(), atol=1e-12)
     wanted = x.groupby(KEYS).transform(lambda part: part.ewm(alpha=0.1).mean())
@@ -108,7 +109,8 @@ def test_long_results_agree_with_pandas():
 
 @pytest.mark.parametrize("dtype", [pa.float64(), pa.float32(), pa.int16()], ids=str)
 @pytest.mark.parametrize("offset", [0, 3, 16])
-def test_nulls_in_long_arrow_slices(dtype, offset):
+def test_nulls_in_long_arrow_slices(use_threads, dtype, offset):
+    use_threads(3)
     x = (DATA["gaps"] * 100).round()
     column = pa.array(x, from_pandas=True).cast(dtype)[offset:]
     result = ewa_frames.mean(column, 0.9, keep_missing=True)
@@ -118,11 +120,19 @@ def test_nulls_in_long_arrow_slices(dtype, offset):
 
 @pytest.mark.parametrize(
     "values",
-    [KEYS, -TIMES, NOISE.round(1), RANDOM.choice([-(2**63), 2**63 - 1, 0, 1, 2], SIZE)],
-    ids=["ties", "descending", "floats with both zeros", "full range"],
+    [
+        KEYS,
+        -TIMES,
+        RANDOM.integers(0, 2**60, SIZE),
+        np.append(KEYS, 2**62),
+        NOISE.round(1),
+        RANDOM.choice([-(2**63), 2**63 - 1, 0, 1, 2], SIZE),
+    ],
+    ids=["ties", "descending", "wide", "one far out", "floats with both zeros", "full range"],
 )
-def test_the_sort_is_stable(values):
-    assert np.array_equal(arrays.argsort(values), np.argsort(values, kind="stable"))
+def test_the_sort_is_stable(use_threads, values):
+    use_threads(3)
+    assert np.array_equal(sorting.argsort(values), np.argsort(values, kind="stable"))
 
 
 def test_the_environment_limits_threads(use_threads, monkeypatch):
@@ -133,6 +143,21 @@ def test_the_environment_limits_threads(use_threads, monkeypatch):
     monkeypatch.setenv("EWA_FRAMES_THREADS", "many")
     with pytest.raises(ValueError, match=r"EWA_FRAMES_THREADS.*'many'"):
         ewa_frames.mean(NOISE, 0.9)
+
+
+@pytest.mark.parametrize("window", [127, 128, 129, 256, 700])
+@pytest.mark.parametrize("timed", [False, True])
+def test_windows_of_several_parts(window, timed):
+    x, keys = DATA["gaps"][:3000], (ROWS[:3000] > 1900).astype(int)
+    # Bursts and lulls make a window shed many rows at once, or none for long.
+    times = RANDOM.choice([0, 0, 0, 1, 2, 150], 3000, p=[0.2, 0.2, 0.2, 0.2, 0.195, 0.005]).cumsum()
+    clock = times if timed else ROWS[:3000]
+    ages = clock[:, None] - clock
+    inside = np.tri(3000, dtype=bool) & (ages < window) & (keys[:, None] == keys) & (x == x)
+    weights = np.where(inside, 0.99 ** ages.clip(0), 0)
+    options = {"times": times, "per": 1} if timed else {}
+    result = ewa_frames.sum(x, 0.99, window=window, group_by=keys, **options)
+    np.testing.assert_allclose(np.nan_to_num(result), weights @ np.nan_to_num(x), atol=1e-11)
 
 
 def test_settled_weights_give_the_same_results_as_fresh_ones():

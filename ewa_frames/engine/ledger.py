@@ -27,6 +27,11 @@ def _room(
     return fields[name]
 
 
+def _as_items(array: NDArray[Any]) -> NDArray[Any]:
+    """Each row as one item, which NumPy moves several times faster."""
+    return array if array.ndim == 1 else array.view(f"V{array.itemsize * array.shape[1]}")[:, 0]
+
+
 class Tails:
     """A run of rows for each slot. New runs go at the end, and dead ones are swept out in bulk."""
 
@@ -72,7 +77,7 @@ class Ledger:
         size = int(slots.max(initial=0)) + 1
         for name, values in past.fields.items():
             field = _room(self.fields, name, values, size)
-            field[slots] = values
+            _as_items(field)[slots] = _as_items(values)
             field[0] = 0
         for name, tail in past.tails.items():
             self.tails.setdefault(name, Tails()).write(slots, tail)

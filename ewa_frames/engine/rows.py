@@ -34,6 +34,9 @@ class Rows(NamedTuple):
     weights: Floats = NO_FLOATS
     other: Floats = NO_FLOATS
 
+    def any_take_part(self) -> bool:
+        return self.size > 0 and (self.absent is None or not self.absent.all())
+
 
 class Tail(NamedTuple):
     """Earlier rows that later results still need, oldest first within each group."""

@@ -11,7 +11,7 @@ from ewa_frames.engine.plan import Plan
 from ewa_frames.engine.rows import Past, Rows
 from ewa_frames.engine.shift import Shifts
 from ewa_frames.engine.window import Windows
-from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats, call, loops
+from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats, Indices, call, loops
 from ewa_frames.kernels.recurrence import MEAN, SHARE, UNCORRECTED, Rule
 
 
@@ -45,19 +45,22 @@ def plain(plan: Plan, values: Floats) -> Output:
 class Run:
     """What a chunk's columns and decays share. A whole call is a run with no past."""
 
-    def __init__(self, plan: Plan, rows: Rows, past: Past | None = None) -> None:
+    def __init__(
+        self, plan: Plan, rows: Rows, past: Past | None = None, last: Indices = NO_INDICES
+    ) -> None:
+        """A past comes with `last`, the last row of each group as the rows stand."""
         self.plan, self.rows, self.past = plan, rows, past
-        self.line = line = timeline.build(rows, past)
-        self.weights, self.other, self.origins = rows.weights, rows.other, None
-        if line.order is not None:
-            self.weights, self.other = line.arrange(rows.weights), line.arrange(rows.other)
-            self.origins = arrays.invert(line.order, rows.size)
+        self.line = line = timeline.build(rows, past, bool(plan.shift or plan.paces[0].rule.timed))
+        self.weights, self.other = line.arrange(rows.weights), line.arrange(rows.other)
         self.windows = Windows(plan.window, line, past) if plan.window and line.size else None
         self.shifts = Shifts(plan.shift, line, past) if plan.shift and line.size else None
-        self.last = line.last_rows() if past else NO_INDICES
+        self.last = line.last_rows() if past and line.order is not None else last
 
-    def outputs(self, blocks: list[Floats]) -> list[list[Output]]:
-        """For each decay, outputs that cover the blocks' columns in order."""
+    def outputs(self, blocks: list[Floats], again: bool = False) -> list[list[Output]]:
+        """For each decay, outputs that cover the blocks' columns in order.
+
+        `again` says that this run will be asked once more.
+        """
         plan, line, past = self.plan, self.line, self.past
         if not line.size or not blocks[0].size:
             return [[Output(np.full(b.shape, np.nan), False) for b in blocks] for _ in plan.paces]
@@ -65,7 +68,8 @@ class Run:
             blocks = [line.arrange(column) for block in blocks for column in arrays.columns(block)]
         outputs = []
         for number, pace in enumerate(plan.paces):
-            decays = timeline.decays(line, pace) if pace.per else NO_FLOATS
+            spend = number + 1 == len(plan.paces) and not (again or line.has_ties)
+            decays = timeline.decays(line, pace, spend)
             tasks = [Task(number, column, block, decays) for column, block in enumerate(blocks)]
             outputs.append(threads.each(self._output, tasks, line.size * len(blocks)))
         if past:
@@ -76,7 +80,7 @@ class Run:
 
     def _moves_rows(self) -> bool:
         """Whether a stage is in use that handles one column at a time."""
-        if self.past or self.origins is not None:
+        if self.past or self.line.order is not None:
             return True
         if self.windows and self.plan.paces[0].rule.started:
             return True
@@ -104,9 +108,8 @@ class Run:
                 out, whole = self._shift(f"result.{task.name}", out), False
         if self.plan.keep_missing:
             whole = scan.hide_gaps(self._job(task, rule, out))
-        if self.origins is not None:
-            out, whole = arrays.pick(out, self.origins), whole and self.line.size == self.rows.size
-        return Output(out, whole)
+        size = self.rows.size
+        return Output(self.line.restore(out, size), whole and self.line.size == size)
 
     def _job(self, task: Task, rule: Rule, out: Floats | None = None) -> Job:
         return Job(self.plan.blank, rule, task.values, self.other, self.weights, task.decays, out)

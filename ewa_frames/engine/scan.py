@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ewa_frames import threads
+from ewa_frames import arrays, threads
 from ewa_frames.engine.job import LANES_FROM, Job, flatten
 from ewa_frames.engine.rows import Past
 from ewa_frames.kernels import Floats, Indices, call, indexing, loops, segments
@@ -26,15 +26,21 @@ def blank_tracks(blank: Any, count: int) -> Floats:
     track = _blank_track(type(blank), blank)
     if count == 1:
         return track[None].copy()
-    return np.tile(track, (count, 1)) if track.any() else np.zeros((count, len(track)))
+    tracks = arrays.allocate(count * len(track)).reshape(
+        count, len(track)
+    )  # aligned to cache lines
+    tracks[:] = track if track.any() else 0
+    return tracks
 
 
 def resumed_tracks(blank: Any, past: Past, name: str) -> Floats:
     """A copy of the past's tracks, blank for the groups that are new."""
     if name not in past.fields:
         return blank_tracks(blank, len(past.known))
-    tracks = past.fields[name].copy()
-    tracks[~past.known] = _blank_track(type(blank), blank)
+    tracks = arrays.allocate(past.fields[name].size).reshape(past.fields[name].shape)
+    tracks[:] = past.fields[name]
+    if not past.known.all():
+        tracks[~past.known] = _blank_track(type(blank), blank)
     return tracks
 
 
@@ -64,18 +70,21 @@ def run(job: Job, groups: Indices, group_count: int, tracks: Floats | None = Non
 
 def _scan_groups(job: Job, groups: Indices, group_count: int, tracks: Floats | None) -> bool:
     cuts, parts = [0, job.size], threads.count(job.work(ONE_LANE))
-    if parts > job.columns and call(indexing.is_sorted, groups):
+    in_runs = job.size > max(LANES_FROM, 16 * group_count) and call(indexing.is_sorted, groups)
+    if in_runs and parts > job.columns:
         # No group spans a cut, so threads can share the tracks.
         cuts[1:1] = np.searchsorted(
             groups, groups[job.size * np.arange(1, parts) // parts]
         ).tolist()
 
     def scan_column(column: int) -> bool:
-        own = (blank_tracks(job.blank, group_count) if tracks is None else tracks).ravel()
+        own = blank_tracks(job.blank, group_count) if tracks is None else tracks
 
         def scan_part(part: tuple[int, int]) -> bool:
-            place = job.place(part[0], column)
-            return job.run(loops.scan_groups, *place, part[1] - part[0], own, groups)
+            where = *job.place(part[0], column), part[1] - part[0], own.ravel(), groups
+            if in_runs:
+                return job.run(loops.scan_runs, *where, own.shape[1])
+            return job.run(loops.scan_groups, *where)
 
         return job.each(scan_part, list(pairwise(cuts)), ONE_LANE)
 

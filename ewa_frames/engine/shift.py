@@ -6,6 +6,7 @@ from ewa_frames import arrays
 from ewa_frames.engine.rows import Past, Tail
 from ewa_frames.engine.timeline import Timeline
 from ewa_frames.kernels import NO_INDICES, Floats, Indices, call, indexing
+from ewa_frames.sorting import argsort
 
 
 class Shifts:
@@ -34,7 +35,7 @@ class Shifts:
             call(indexing.mark_steps, links, last, self._steps + 1, marks)
             kept = np.flatnonzero(marks)
             owners = groups[kept] if len(groups) else np.zeros(len(kept), np.int64)
-            order = arrays.argsort(owners)
+            order = argsort(owners)
             self._kept = kept[order]
             self.tail = past.tails["shift"] = Tail(owners[order], {})
 

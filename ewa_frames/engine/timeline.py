@@ -9,6 +9,7 @@ from ewa_frames import arrays, threads
 from ewa_frames.engine.plan import Pace
 from ewa_frames.engine.rows import Flags, Past, Rows
 from ewa_frames.kernels import NO_FLOATS, Floats, Indices, call, indexing
+from ewa_frames.sorting import argsort
 
 
 class Timeline(NamedTuple):
@@ -25,6 +26,10 @@ class Timeline(NamedTuple):
     def arrange(self, array: NDArray[Any]) -> NDArray[Any]:
         return array if self.order is None or not len(array) else arrays.take(array, self.order)
 
+    def restore(self, results: Floats, size: int) -> Floats:
+        """The reverse of `arrange`, with missing results for the rows that took no part."""
+        return results if self.order is None else arrays.put(results, self.order, size)
+
     def original(self, rows: Any) -> Any:
         return rows if self.order is None else self.order[rows]
 
@@ -32,7 +37,8 @@ class Timeline(NamedTuple):
         return arrays.last_rows(self.groups, self.group_count, self.size)
 
 
-def build(rows: Rows, past: Past | None) -> Timeline:
+def build(rows: Rows, past: Past | None, timed: bool = True) -> Timeline:
+    """Unless `timed`, the order is all that is wanted."""
     order = None if rows.absent is None else np.flatnonzero(~rows.absent)
     if not rows.clocks:
         return _subset(rows, order, NO_FLOATS)
@@ -44,8 +50,10 @@ def build(rows: Rows, past: Past | None) -> Timeline:
     if timeline is None:
         if past:
             order = np.flatnonzero(_fresh_rows(rows, past, clock, last))
-        ranking = arrays.argsort(_ticks(clock if order is None else clock[order]))
+        ranking = argsort(_ticks(clock if order is None else clock[order]))
         order = ranking if order is None else order[ranking]
+        if not timed:
+            return _subset(rows, order, NO_FLOATS)
         timeline = _measure(_subset(rows, order, clock), last, allowed)
         assert timeline is not None
     return timeline
@@ -75,9 +83,9 @@ def _one_clock(rows: Rows, past: Past | None) -> tuple[NDArray[Any], NDArray[Any
     if len(keys) == 1:
         return keys[0], lasts[0]
     keys = [_ticks(np.concatenate(pair)) for pair in zip(keys, lasts, strict=True)]
-    order = arrays.argsort(keys[-1])
+    order = argsort(keys[-1])
     for key in keys[-2::-1]:
-        order = arrays.take(order, arrays.argsort(arrays.take(key, order)))
+        order = arrays.take(order, argsort(arrays.take(key, order)))
     changed = np.zeros(len(order), bool)
     for key in keys:
         ordered = arrays.take(key, order)
@@ -132,8 +140,8 @@ def _fresh_rows(rows: Rows, past: Past, clock: NDArray[Any], last: NDArray[Any])
     return present & ~replayed
 
 
-def decays(timeline: Timeline, pace: Pace) -> Floats:
-    """How much the past ages at each row, where that goes by time."""
+def decays(timeline: Timeline, pace: Pace, spend: bool = False) -> Floats:
+    """How much the past ages at each row, where that goes by time. `spend` reuses `elapsed`."""
     rule = pace.rule
     if pace.per is None:
         return NO_FLOATS
@@ -141,7 +149,7 @@ def decays(timeline: Timeline, pace: Pace) -> Floats:
     if rule.beta in (0, 1):
         return np.where(timeline.elapsed == 0, 1.0, rule.beta)
     rate = np.log(rule.beta) / per
-    out = arrays.allocate(timeline.size)
+    out = timeline.elapsed if spend else arrays.allocate(timeline.size)
 
     @np.errstate(under="ignore", over="ignore")
     def fill(part: slice) -> None:

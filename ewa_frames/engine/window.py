@@ -13,8 +13,8 @@ from ewa_frames.engine.job import Job, Place, flatten, width
 from ewa_frames.engine.rows import Past, Tail
 from ewa_frames.engine.scan import ONE_LANE
 from ewa_frames.engine.timeline import Timeline
-from ewa_frames.kernels import NO_INDICES, Floats, Indices, call, indexing, loops
-from ewa_frames.kernels.recurrence import Row
+from ewa_frames.kernels import NO_INDICES, Floats, Indices, call, indexing
+from ewa_frames.kernels.sliding import PART, Scratch, slide
 
 COST = 3  # joins for each row
 
@@ -48,9 +48,10 @@ class Windows:
     def _measure(self, clock: NDArray[Any], window: Any, ends: Indices, size: int) -> None:
         parts = threads.count(size * COST * ONE_LANE)
         cuts = size * np.arange(1, parts) // parts
+        leads = np.zeros_like(cuts)
         self._depths = arrays.allocate(size, np.int64)
-        self._deepest = call(indexing.find_depths, clock, window, ends, self._depths, cuts)
-        self._cuts = sorted({0, *cuts.tolist(), size})
+        self._deepest = call(indexing.find_depths, clock, window, ends, self._depths, cuts, leads)
+        self._leads = {0: 0} | dict(zip(cuts.tolist(), leads.tolist(), strict=True)) | {size: 0}
 
     def lay(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
         """One of the chunk's arrays in this layout. Its name pairs it with the earlier rows."""
@@ -78,20 +79,24 @@ class Windows:
         return Tail(groups, {name: laid[rows] for name, (_, laid) in self._laid.items()})
 
     def _slide(self, job: Job, place: Place, length: int, lead: int, depths: Indices) -> bool:
-        room = (self._deepest + 1) * width(place)
-        recent = arrays.allocate(room * len(Row._fields))
-        suffixes = arrays.allocate(room * (2 + len(flatten(job.blank))))
-        return job.run(loops.slide, *place, length, lead, self._deepest, depths, recent, suffixes)
+        lanes, ring, parts = (
+            width(place),
+            1 << self._deepest.bit_length(),
+            self._deepest // PART + 1,
+        )
+        span = (2 + len(flatten(job.blank))) * lanes
+        totals, ahead, suffixes = (np.empty(count * span) for count in (parts, parts, PART + 2))
+        scratch = Scratch(arrays.allocate(ring * lanes), ring, totals, ahead, suffixes)
+        return job.run(slide, *place, length, lead, self._deepest, depths, scratch)
 
     def _run_depths(self, job: Job) -> bool:
-        def slide(part: tuple[int, int]) -> bool:
+        def stretch(part: tuple[int, int]) -> bool:
             start, stop = part
-            lead = int(self._depths[start]) - 1
             return self._slide(
-                job, (start, start), stop - start, lead, self._depths[start - lead :]
+                job, (start, start), stop - start, self._leads[start], self._depths[start:]
             )
 
-        return job.each(slide, list(pairwise(self._cuts)), COST * ONE_LANE)
+        return job.each(stretch, list(pairwise(self._leads)), COST * ONE_LANE)
 
     def _run_rows(self, job: Job) -> bool:
         """Stretches start at multiples of the window, as one loop's blocks would."""
@@ -103,9 +108,9 @@ class Windows:
             each = -(-(blocks - 1) // segments)
             starts = [min(1 + n * each, blocks - each) * window for n in range(segments)]
             stretches = [
-                (starts, each * window, window - 1),
+                (starts, each * window, window),
                 ([0], window, 0),
-                ([blocks * window], job.size % window, window - 1),
+                ([blocks * window], job.size % window, window),
             ]
         tasks = [
             (place, *rest)

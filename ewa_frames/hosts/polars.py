@@ -148,7 +148,7 @@ class Frame(Host):
             if self._alike(sources):
                 flat = to_polars("", values.ravel("F"), whole, self._dtypes[sources[0]])
                 for number, name in enumerate(labels or [self.labels[s] for s in sources]):
-                    made[name] = flat.slice(number * self.size, self.size)
+                    made[name] = flat.slice(number * self.size, self.size).alias(name)
                 continue
             for source, label, column, _ in each_column([columns]):
                 name = label or self.labels[source]
@@ -157,4 +157,6 @@ class Frame(Host):
             name: made[name] if name in made else self.data.to_series(i)
             for i, name in enumerate(self.labels)
         }
-        return pl.DataFrame(old | made)
+        return pl.DataFrame(
+            old | made if "" in old else [*(old | made).values()]
+        )  # a list is faster

@@ -12,7 +12,7 @@ import numba
 from numba import types
 from numba.extending import overload_method, register_jitable
 
-from ewa_frames.kernels import indexing, lanes, loops, recurrence, segments  # noqa: F401  (lanes registers itself)
+from ewa_frames.kernels import indexing, lanes, loops, recurrence, segments, sliding  # noqa: F401  (lanes registers itself)
 
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -37,7 +37,7 @@ def _register_method(name: str) -> None:
 for _name, _ in inspect.getmembers(recurrence.Mean, inspect.isfunction):
     if not _name.startswith("_"):
         _register_method(_name)
-for _module in (recurrence, loops, segments, indexing):
+for _module in (recurrence, loops, segments, sliding, indexing):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**_INLINED)(_function)

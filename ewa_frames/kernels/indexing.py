@@ -48,25 +48,43 @@ def elapse_in_groups(
     return course
 
 
-def sort_by_digit(
+def count_digits(keys: NDArray[np.uint64], shift: int, counts: Indices) -> None:
+    bits, mask = np.uint64(shift), np.uint64(len(counts) - 1)
+    for key in keys:
+        counts[key >> bits & mask] += 1
+
+
+def place_by_digit(
     keys: NDArray[np.uint64], shift: int, starts: Indices, out: NDArray[np.uint64]
 ) -> None:
-    """One stable pass of a radix sort. `starts` is zeroed room for a count of each digit."""
+    """One stable pass of a radix sort."""
     bits, mask = np.uint64(shift), np.uint64(len(starts) - 1)
-    for key in keys:
-        starts[key >> bits & mask] += 1
-    total = 0
-    for digit in range(len(starts)):
-        total, starts[digit] = total + starts[digit], total
     for key in keys:
         place = starts[key >> bits & mask]
         scatter(out, 0, place, key)
         starts[key >> bits & mask] = place + 1
 
 
+def finish_sort(keys: NDArray[np.uint64], row_bits: int, values: Indices, order: Indices) -> bool:
+    """Unpacks the rows, and sorts those with equal leading bits. False if that took too long."""
+    bits, mask, moves = np.uint64(row_bits), np.uint64((1 << row_bits) - 1), 2 * len(keys)
+    for i in range(len(keys)):
+        row, place = np.int64(keys[i] & mask), i
+        while len(values) and place and moves and keys[place - 1] >> bits == keys[i] >> bits:
+            if values[order[place - 1]] <= values[row]:
+                break
+            order[place] = order[place - 1]
+            place, moves = place - 1, moves - 1
+        order[place] = row
+    return moves > 0
+
+
 def is_sorted(values: NDArray[Any]) -> bool:
-    for i in range(1, len(values)):  # noqa: SIM110  (Numba has no generators)
-        if values[i] < values[i - 1]:
+    for start in range(1, len(values), 1024):  # whole blocks, which LLVM can vectorise
+        falls = False
+        for i in range(start, min(start + 1024, len(values))):
+            falls |= gather(values, 0, i) < gather(values, -1, i)
+        if falls:
             return False
     return True
 
@@ -90,30 +108,29 @@ def place_by_group(groups: Indices, starts: Indices, places: Indices) -> None:
 
 
 def find_depths(
-    clock: NDArray[Any], window: Any, ends: Indices, depths: Indices, cuts: Indices
+    clock: NDArray[Any], window: Any, ends: Indices, depths: Indices, cuts: Indices, leads: Indices
 ) -> int:
     """The rows in each row's window, for groups laid end to end. Returns the most.
 
-    Each of `cuts` moves up to where `loops.slide` would begin a block, so that starting there
-    changes no bit.
+    Each of `cuts` moves up to where `sliding.slide` would begin a block, and gets the length of the
+    block before as its lead, so that starting there changes no bit.
     """
     start = block = cut = deepest = 0
     for end in ends:
         first = start
         for i in range(start, end):
-            if not len(clock):
+            if len(clock):
+                while first < i and gather(clock, 0, i) - gather(clock, 0, first) >= window:
+                    first += 1
+            else:
                 first = max(start, i - np.int64(window) + 1)
-            while (
-                first < i and len(clock) and gather(clock, 0, i) - gather(clock, 0, first) >= window
-            ):
-                first += 1
             scatter(depths, 0, i, i - first + 1)
             deepest = max(deepest, i - first + 1)
             if first > block:
-                block = i
                 while cut < len(cuts) and cuts[cut] <= i:
-                    cuts[cut] = i
+                    cuts[cut], leads[cut] = i, i - block
                     cut += 1
+                block = i
         start = end
     for rest in range(cut, len(cuts)):
         cuts[rest] = len(depths)

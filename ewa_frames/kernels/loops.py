@@ -23,7 +23,6 @@ from ewa_frames.kernels.recurrence import (
     is_observation,
     join,
     observe,
-    result,
     span_of,
     step,
     weigh,
@@ -135,7 +134,7 @@ def scan_groups(
     return whole
 
 
-def slide(
+def scan_runs(
     blank: State,
     rule: Rule,
     inputs: Inputs,
@@ -144,41 +143,20 @@ def slide(
     rows: int,
     cells: int,
     length: int,
-    lead: int,
-    window: int,
-    depths: Indices,
-    recent: Floats,
-    suffixes: Floats,
+    tracks: Floats,
+    groups: Indices,
+    fields: int,
 ) -> bool:
-    """Results over a window of `window` rows, or of `depths[i]` rows, that starts `lead` early.
-
-    Rows are cut into blocks. A window is a suffix of the last block joined to all of this one, so
-    nothing is ever subtracted. A block ends when the window has moved past its first row.
-    """
-    rule, inputs = specialise(blank, rule, inputs, extras)
-    prefix = empty = widen((1.0, 0.0, blank), rows)
-    seen = widen(Row(1.0, 0.0, 0.0, 0.0), rows)
-    pending = seen.decay
-    whole = True
-    block = -lead
-    for i in range(-lead, length):
-        before = (gather(depths, 0, i + lead) if len(depths) else min(window, i + lead + 1)) - 1
-        if i == 0 or (i > 0 and before < i - block):
-            suffix = empty
-            for back in range(before):
-                older = span_of(blank, load(recent, i - block - 1 - back, seen))
-                suffix = join(older, suffix, rule)
-                store(suffixes, back, suffix)
-            block, prefix = i, empty
-        row = read(inputs, rule, rows, cells, i)
-        seen, pending = observe(is_observation(blank, row), pending, row, rule)
-        store(recent, i - block, seen)
-        if i >= 0:
-            total = prefix = join(prefix, span_of(blank, seen), rule)
-            if before > i - block:
-                total = join(load(suffixes, before - (i - block) - 1, empty), prefix, rule)
-            whole = whole & write(out, inputs, cells, i, result(total[2], total[1], pending, rule))
-    return everywhere(whole)
+    """As `scan_groups`, for groups that come in long runs: the track stays in registers."""
+    whole, start = True, 0
+    while start < length:
+        group, stop = gather(groups, rows, start), start + 1
+        while stop < length and gather(groups, rows, stop) == group:
+            stop += 1
+        own = tracks[group * fields :]
+        whole &= scan(blank, rule, inputs, extras, out, rows, cells, start, stop, own)
+        start = stop
+    return whole
 
 
 def summarise(blank: State, rule: Rule, inputs: Inputs, groups: Indices, summaries: Floats) -> None:
@@ -231,14 +209,23 @@ def standardise(values: Floats, means: Floats, spreads: Floats) -> None:
         spreads[i] = score if finite(values[i]) & (spreads[i] > 0.0) else nan
 
 
-def misses(values: Floats, forecasts: Floats, scale: float) -> int:
-    """Overwrites `forecasts` with scaled errors, 0 where there is none, and counts the others."""
-    found = 0
-    for i in range(len(values)):
-        error = values[i] * scale - forecasts[i] * scale
-        forecasts[i] = error if finite(error) else 0.0
-        found += finite(error)
-    return found
+def add_miss(
+    sums: tuple[float, float], value: float, forecast: float, scale: float
+) -> tuple[float, float]:
+    error = value * scale - forecast * scale
+    counts = finite(error)
+    return sums[0] + where(counts, error * error, 0.0), sums[1] + where(counts, 1.0, 0.0)
+
+
+def squared_error(values: Floats, forecasts: Floats, scale: float) -> tuple[float, float]:
+    """Summed over the rows that have both, and the number of those."""
+    even = odd = (0.0, 0.0)  # two sums, so that each addition need not wait for the last
+    for i in range(1, len(values), 2):
+        even = add_miss(even, gather(values, -1, i), gather(forecasts, -1, i), scale)
+        odd = add_miss(odd, gather(values, 0, i), gather(forecasts, 0, i), scale)
+    if len(values) % 2:
+        even = add_miss(even, values[-1], forecasts[-1], scale)
+    return even[0] + odd[0], even[1] + odd[1]
 
 
 def step_one(rule: Rule, track: Floats, x: float) -> float:

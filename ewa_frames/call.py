@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ewa_frames.columns import Coded, Column, clocks, is_blank, keys, length, numbers
+from ewa_frames.columns import Coded, Column, clocks, describe, is_blank, keys, length, numbers
 from ewa_frames.engine.rows import Flags, Rows
 from ewa_frames.engine.run import Output, Run, plain
 from ewa_frames.hosts.base import Host, NewColumns, host_for
@@ -76,7 +76,8 @@ def resolve(host: Host, per_row: dict[str, Any]) -> tuple[dict[str, list[Column]
         for column in found:
             if length(column) != host.size:
                 raise ValueError(
-                    f"{option} needs one value for each of the {host.size} rows; got {length(column)}"
+                    f"{option} needs one value for each of the {host.size} rows; got "
+                    f"{length(column)}"
                 )
     return columns, used
 
@@ -87,22 +88,24 @@ def select(host: Host, request: Request, used: set[int]) -> list[int]:
             request.suffix is not None and request.plan.paces[0].label is None
         ):
             raise TypeError(
-                "columns and suffix are for frames: leave them out, and rename the result if need be"
+                "columns and suffix are for frames: leave them out, and rename the result if need "
+                "be"
             )
         return [0]
     if request.columns is not None:
         positions = host.select(request.columns)
-        problem = f"columns={request.columns!r} selects nothing"
-    else:
-        positions = [position for position in host.numeric() if position not in used]
-        positions = positions or [
-            p for p in range(len(host.labels)) if p not in used and is_blank(host.column(p))
-        ]
-        problem = "the frame has no numeric column that no option uses"
+        if not positions:
+            raise ValueError(f"columns={request.columns!r} selects nothing among {host.listing()}")
+        return positions
+    positions = [position for position in host.numeric() if position not in used]
     if not positions:
+        rest = {p: host.column(p) for p in range(len(host.labels)) if p not in used}
+        positions = [position for position, column in rest.items() if is_blank(column)]
+    if not positions:
+        found = "; ".join(f"{host.labels[p]!r} is {describe(rest[p])}" for p in list(rest)[:8])
         raise ValueError(
-            f"{problem}. Among {list(host.labels[:40])}, name one with columns=; if it holds numbers as text, "
-            "convert it first with pd.to_numeric or .cast(pl.Float64)"
+            f"the frame has no numeric column that no option uses{found and ': '}{found}. Name one "
+            "with columns=, or convert text first with pd.to_numeric or .cast(pl.Float64)"
         )
     return positions
 
@@ -114,7 +117,7 @@ def to_rows(size: int, columns: dict[str, list[Column]], ranked: bool) -> Rows:
     for option in ("times", "order_by"):
         for column in columns.get(option, ()):
             if option == "order_by" and isinstance(column, Coded) and column.ordered and ranked:
-                column = column.codes  # noqa: PLW2901
+                column = column.codes
             clock, missing = clocks.to_clock(column, option)
             found.append(clock)
             if missing is not None:
@@ -146,7 +149,8 @@ def write(host: Host, request: Request, reading: Reading, outputs: list[list[Out
         for label, times in added.items():
             if times > 1 or host.find(label):
                 raise ValueError(
-                    f"suffix={request.suffix!r} gives the name {label!r}, which is taken; choose another suffix, or rename that column"
+                    f"suffix={request.suffix!r} gives the name {label!r}, which is taken; choose "
+                    "another suffix, or rename that column"
                 )
     return host.frame(new)
 

@@ -4,7 +4,8 @@ Polars calls a Python function once for each group under `over` or `agg`. So eac
 imploded into a list, one call takes all the lists, and the result is exploded again.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,8 @@ def to_expression(option: str, spec: Any) -> pl.Expr:
     return pl.lit(pl.Series(spec))
 
 
-class OverLists(NamedTuple):
+@dataclass
+class OverLists:
     """A class rather than a closure, so that a query can be serialised."""
 
     request: Request

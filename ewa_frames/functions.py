@@ -1,7 +1,7 @@
 """The statistics, as functions of any kind of data."""
 
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, cast, overload
 
 from numpy.typing import NDArray
 
@@ -10,7 +10,7 @@ from ewa_frames.options import Beta, Options, documented, parse
 
 P = ParamSpec("P")
 Data = TypeVar("Data")
-Ungrouped = TypeVar("Ungrouped", covariant=True)  # noqa: PLC0105
+Ungrouped = TypeVar("Ungrouped", covariant=True)
 
 
 class Grouped(Protocol[Ungrouped]):
@@ -24,7 +24,7 @@ class Statistic(Protocol[P]):
     """A function whose result has the type of its data."""
 
     @overload
-    def __call__(  # type: ignore[overload-overlap]
+    def __call__(
         self,
         data: list[Any] | tuple[Any, ...] | range | NDArray[Any],
         *args: P.args,
@@ -37,7 +37,7 @@ class Statistic(Protocol[P]):
 
 
 def _statistic(function: Callable[Concatenate[Any, P], Any]) -> Statistic[P]:
-    return documented(function)  # type: ignore[return-value]
+    return cast("Statistic[P]", documented(function))
 
 
 @_statistic

@@ -29,9 +29,8 @@ class Groups:
         latest = self._latest
         if len(keys) == len(latest.keys) and all(map(pa.Array.equals, keys, latest.keys)):
             return latest._replace(slots=latest.slots.copy())  # chunks often hold the same groups
-        types = [
-            _common_type(old, key) for old, key in zip(latest.types or repeat(pa.null()), keys)
-        ]  # noqa: B905
+        before = latest.types or [pa.null()] * len(keys)
+        types = [_common_type(old, key) for old, key in zip(before, keys, strict=True)]
         slots = np.fromiter(
             map(self._slots.get, _hashable(keys), repeat(0)), np.int64, len(keys[0])
         )
@@ -69,7 +68,8 @@ def _common_type(old: pa.DataType, key: pa.Array) -> pa.DataType:
         return old
     if pa.types.is_nested(key.type) or isinstance(key.type, pa.BaseExtensionType):
         raise TypeError(
-            f"a stream's group keys must be text, numbers or times; got {key.type}. Convert them first"
+            f"a stream's group keys must be text, numbers or times; got {key.type}. Convert them "
+            "first"
         )
     try:
         schemas = [pa.schema({"key": kind}) for kind in (old, key.type)]

@@ -1,7 +1,8 @@
 """Polars LazyFrames: whole columns at once or, with `streaming=True`, batch by batch."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -75,7 +76,8 @@ def _without_rows(request: Request) -> Request:
     return request._replace(per_row=per_row)
 
 
-class OnColumns(NamedTuple):
+@dataclass
+class OnColumns:
     """A class rather than a closure, so that a query can be serialised."""
 
     request: Request

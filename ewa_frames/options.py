@@ -226,7 +226,8 @@ def _check_names(statistic: str, given: tuple[str, ...], options: dict[str, Any]
         raise TypeError(f"{statistic} has no bias to correct: leave out bias_correct")
     if ("other" in given) != (statistic in ("cov", "corr")):
         raise TypeError(
-            f"other is the second series of cov and corr, which need it; the statistic is {statistic}"
+            "other is the second series of cov and corr, which need it; the statistic is "
+            f"{statistic}"
         )
     if "times" in given and "order_by" in given:
         raise ValueError("times already gives the order of the rows: leave out order_by")

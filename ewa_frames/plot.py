@@ -89,7 +89,8 @@ def _groups(reading: call.Reading) -> list[tuple[str, Any]]:
     examples = taking_part[last[last >= 0]]
     if len(examples) > MOST_PANELS:
         raise ValueError(
-            f"the data has {len(examples)} groups, and at most {MOST_PANELS} panels stay readable. Filter it to the groups of interest first"
+            f"the data has {len(examples)} groups, and at most {MOST_PANELS} panels stay readable. "
+            "Filter it to the groups of interest first"
         )
     titles = zip(*(keys.values_at(key, examples).to_pylist() for key in reading.keys), strict=True)
     named = [
@@ -105,7 +106,8 @@ def _axes(pyplot: Any, given: Any, groups: int, columns: int) -> NDArray[Any]:
     count = groups * columns
     if count > MOST_PANELS:
         raise ValueError(
-            f"{columns} columns in {groups} groups need {count} panels, and at most {MOST_PANELS} stay readable. Choose with columns="
+            f"{columns} columns in {groups} groups need {count} panels, and at most {MOST_PANELS} "
+            "stay readable. Choose with columns="
         )
     if given is None:
         size = (10, 2 + 2 * count)
@@ -195,4 +197,5 @@ def _outline(x: NDArray[Any], y: Floats) -> tuple[NDArray[Any], Floats]:
 def _legend(pace: Pace) -> str:
     decay, unit = Decay(pace.rule.beta), "" if pace.per is None else str(pace.per.given)
     per, times = (f" per {unit}", f" × {unit}") if unit else ("", "")
-    return f"β = {decay.beta:.6g}{per}, effective window {round(decay.effective_window, 1):.12g}{times}"
+    window = round(decay.effective_window, 1)
+    return f"β = {decay.beta:.6g}{per}, effective window {window:.12g}{times}"

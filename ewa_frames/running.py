@@ -18,6 +18,8 @@ from ewa_frames.kernels import NO_FLOATS, Floats, call, compiled, loops
 from ewa_frames.kernels.recurrence import Mean
 from ewa_frames.options import parse
 
+_NUMBERS = (float, int)
+
 
 class RunningAverage:
     """The average of floats, or of arrays of one shape such as gradients, in constant memory.
@@ -64,7 +66,7 @@ class RunningAverage:
     def update(self, x: Any) -> Any:
         """Takes in one observation, and returns the current average."""
         step = self._step
-        if step is not None and isinstance(x, float | int):
+        if step is not None and isinstance(x, _NUMBERS):
             return step(self._rule, self._tracks, x)
         array = as_array(x)
         values = numbers.to_floats(array.ravel(), "x")

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ewa_frames import arrays, call
 from ewa_frames.columns import keys
@@ -32,7 +33,8 @@ def require_names(per_row: dict[str, Any], rule: str) -> None:
         for item in spec if option.endswith("_by") and isinstance(spec, list) else [spec]:
             if not is_label(item):
                 raise TypeError(
-                    f"{rule}, because each chunk has its own rows; {option} is a {type(item).__name__}"
+                    f"{rule}, because each chunk has its own rows; {option} is a "
+                    f"{type(item).__name__}"
                 )
 
 
@@ -95,13 +97,15 @@ class State:
         if request is not self.request and self.request.columns is None:
             for position in set(host.numeric()) - reading.used - set(reading.positions):
                 raise ValueError(
-                    f"column {host.labels[position]!r} is numeric in this chunk, but was not in the "
+                    f"column {host.labels[position]!r} is numeric in this chunk, but was not in "
+                    "the "
                     "first, which chose the columns to smooth. Name them with columns="
                 )
         width = sum(block.shape[1] if block.ndim == 2 else 1 for block in reading.blocks)
         if before and host.size and width * len(request.plan.paces) != len(before.names):
             raise ValueError(
-                f"this chunk has {width} columns to smooth, but the stream has {len(before.names) // len(request.plan.paces)}"
+                f"this chunk has {width} columns to smooth, but the stream has "
+                f"{len(before.names) // len(request.plan.paces)}"
             )
         if columns and len(set(columns)) < len(columns):
             raise ValueError(
@@ -133,15 +137,28 @@ class State:
             now, before = _sort_of(clock), _sort_of(Clock(last, zone))
             if now != before:
                 raise TypeError(
-                    f"this chunk is ordered by {now}, but earlier ones by {before}; convert them alike"
+                    f"this chunk is ordered by {now}, but earlier ones by {before}; convert them "
+                    "alike"
                 )
             unit = np.promote_types(last.dtype, clock.values.dtype)
-            past.fields[f"last.{number}"] = last.astype(unit, copy=False)
-            continued.append(Clock(clock.values.astype(unit, copy=False), clock.zone))
+            past.fields[f"last.{number}"] = _refined(last, unit)
+            continued.append(Clock(_refined(clock.values, unit), clock.zone))
         return tuple(continued)
 
     def slots(self) -> Indices:
         return np.arange(1, len(self.groups) + 1)
+
+
+def _refined(times: NDArray[Any], unit: np.dtype[Any]) -> NDArray[Any]:
+    if times.dtype == unit:
+        return times
+    refined = times.astype(unit)
+    if not np.array_equal(refined.astype(times.dtype), times, equal_nan=True):
+        raise ValueError(
+            f"the chunks' times are {times.dtype} and {unit}, and some do not fit the second; give "
+            "all the same dtype"
+        )
+    return refined
 
 
 def _sort_of(clock: Clock) -> str:

@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from ewa_frames.columns import single_array
 from ewa_frames.decay import Decay
 from ewa_frames.engine.job import flatten
-from ewa_frames.engine.rows import Past, Tail
+from ewa_frames.engine.rows import Clock, Past, Rows, Tail
+from ewa_frames.engine.run import Run
+from ewa_frames.kernels import NO_FLOATS
 from ewa_frames.state import Layout, State
 
 VERSION = 1
@@ -172,8 +174,27 @@ def _fill(state: State, table: pa.Table, header: dict[str, Any]) -> None:
     if header["layout"]:
         keyed = "group_by" in state.request.per_row
         _require(keyed == bool(key_values) and (keyed or count == 1))
-        state.commit(Layout(**header["layout"]), state.groups.match(key_values), past)
+        layout = Layout(**header["layout"])
+        _require(_names(past) == _expected_names(state, layout))
+        state.commit(layout, state.groups.match(key_values), past)
         _require(len(state.groups) == count)
+
+
+def _names(past: Past) -> set[str]:
+    return {name for name, _, _ in _entries(past)}
+
+
+def _expected_names(state: State, layout: Layout) -> set[str]:
+    """The columns that these options write, found by running them on a made-up row."""
+    plan, given, one = state.request.plan, state.request.per_row, np.ones(1)
+    clock = Clock(np.zeros(1, "M8[s]" if any(span.is_duration for span in plan.spans()) else float))
+    weights, other = (one if name in given else NO_FLOATS for name in ("weights", "other"))
+    rows = Rows(1, clocks=(clock,) * len(layout.zones), weights=weights, other=other)
+    past = Past(state.overlap, np.zeros(1, bool))
+    Run(plan, rows, past, np.zeros(1, np.int64)).outputs(
+        [one] * (len(layout.names) // len(plan.paces))
+    )
+    return _names(past)
 
 
 def _require(condition: bool) -> None:

@@ -38,16 +38,18 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def describe(column: Column) -> str:
-    """The dtype and a sample, for an error message."""
+    """For an error message: the dtype and, of text, a value that is no number."""
     if isinstance(column, Coded):
         return "categorical"
     if isinstance(column, np.ndarray):
-        texts = (v for v in column.flat if isinstance(v, str)) if column.dtype.kind in "OUT" else ()
-        kind, sample = column.dtype, next(iter(texts), None)
+        kind, values = column.dtype, column.ravel() if column.dtype.kind in "OUT" else np.empty(0)
     else:
-        kind = column.type
-        sample = next((v.as_py() for v in column if v.is_valid), "") if is_text(kind) else None
-    return f"of dtype {kind}" if sample is None else f"text (dtype {kind}), such as {str(sample)!r}"
+        kind, values = column.type, column.to_numpy() if is_text(column.type) else np.empty(0)
+    texts = np.array([str(value) for value in values if isinstance(value, str)], object)
+    if not len(texts):
+        return f"of dtype {kind}"
+    culprit = texts[pd.isna(pd.to_numeric(texts, errors="coerce")).argmax()]
+    return f"text (dtype {kind}), such as {culprit!r}"
 
 
 def single_array(column: pa.ChunkedArray) -> pa.Array:

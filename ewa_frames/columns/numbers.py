@@ -27,23 +27,22 @@ def holds_only_numbers(objects: NDArray[Any]) -> bool:
     if len(objects) and isinstance(objects[0], str):  # spares text columns a full pass
         return False
     kinds = _kinds(objects)
-    return bool(kinds) and all(
-        issubclass(k, Real | Decimal) and k not in (bool, np.timedelta64) for k in kinds
-    )
+    return bool(kinds) and all(map(_is_real, kinds)) and kinds.isdisjoint((bool, np.bool_))
 
 
 def _kinds(objects: NDArray[Any]) -> set[type]:
     return set(map(type, objects[~pd.isna(objects)]))
 
 
+def _is_real(kind: type) -> bool:
+    return kind is not np.timedelta64 and issubclass(kind, Real | Decimal | np.bool_)
+
+
 def to_floats(column: Column, what: str) -> Floats:
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "fiub":
             return arrays.convert(column, np.float64)
-        if column.dtype == object and all(
-            issubclass(k, Real | Decimal | np.bool_) and k is not np.timedelta64
-            for k in _kinds(column)
-        ):
+        if column.dtype == object and all(map(_is_real, _kinds(column))):
             return np.where(pd.isna(column), np.nan, column).astype(np.float64)
     elif isinstance(column, pa.ChunkedArray):
         if is_numeric(column.type) or column.type in (pa.bool_(), pa.null()):

@@ -18,12 +18,12 @@ CHECKPOINT = 2048  # rows between two states kept for a repair
 
 
 @functools.lru_cache(maxsize=64)
-def _blank_track(kind: type, blank: Any) -> Floats:
+def _blank_track(blank: Any) -> Floats:
     return np.array([0.0, 0.0, *flatten(blank)])
 
 
 def blank_tracks(blank: Any, count: int) -> Floats:
-    track = _blank_track(type(blank), blank)
+    track = _blank_track(blank)
     if count == 1:
         return track[None].copy()
     tracks = arrays.allocate(count * len(track)).reshape(
@@ -40,7 +40,7 @@ def resumed_tracks(blank: Any, past: Past, name: str) -> Floats:
     tracks = arrays.allocate(past.fields[name].size).reshape(past.fields[name].shape)
     tracks[:] = past.fields[name]
     if not past.known.all():
-        tracks[~past.known] = _blank_track(type(blank), blank)
+        tracks[~past.known] = _blank_track(blank)
     return tracks
 
 

@@ -131,7 +131,8 @@ def _fresh_rows(rows: Rows, past: Past, clock: NDArray[Any], last: NDArray[Any])
             "Sort the data by time first"
             if past.overlap == "ties"
             else (
-                "It may be a replay: Stream(overlap='skip') leaves such rows out, and overlap='ties' accepts an equal time"
+                "It may be a replay: Stream(overlap='skip') leaves such rows out, and "
+                "overlap='ties' accepts an equal time"
             )
         )
         raise ValueError(

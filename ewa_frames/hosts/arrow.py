@@ -38,9 +38,10 @@ class Array(Host):
         return array if isinstance(self.data, pa.Array) else pa.chunked_array([array])
 
     def frame(self, new: list[NewColumns]) -> Any:
+        like = self.data.type
         return pa.table(
-            {label: to_arrow(*out, self.data.type) for _, label, *out in each_column(new)}
-        )  # type: ignore[call-arg]
+            {label: to_arrow(out, whole, like) for _, label, out, whole in each_column(new)}
+        )
 
 
 @host_for.register(pa.Table | pa.RecordBatch)

@@ -78,10 +78,12 @@ class Host:
                 raise self.unknown(option, spec)
         return [to_column(spec, option)], []
 
+    def listing(self) -> str:
+        return ", ".join([*map(repr, self.labels[:40]), *["..."] * (len(self.labels) > 40)])
+
     def unknown(self, option: str, label: Any) -> ValueError:
         if self.is_frame:
-            shown = [repr(name) for name in self.labels[:40]] + ["..."] * (len(self.labels) > 40)
-            known = f"the columns are {', '.join(shown)}"
+            known = f"the columns are {self.listing()}"
         else:
             known = "a series or array has no other columns, so pass the values themselves"
             if option.endswith("_by"):

@@ -25,6 +25,7 @@ from ewa_frames.hosts.base import (
 from ewa_frames.kernels import Floats
 
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
+_OBJECT = np.dtype(object)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -41,7 +42,7 @@ def from_pandas(values: Any, option: str = "") -> Column:
         labels = array.categories.array
         return Coded(
             codes,
-            dtype.ordered,
+            bool(dtype.ordered),
             lambda rows: from_pandas(labels.take(array.codes[rows], allow_fill=True)),
         )
     if isinstance(dtype, pd.PeriodDtype):
@@ -77,7 +78,7 @@ def _align(spec: Any, index: pd.Index, option: str) -> Any:
         )
         if rows.min(initial=0) >= 0:
             return spec.take(rows)
-        problem = f"lacks the label {index[rows.argmin()]!r}"
+        problem = f"lacks the label {index[int(rows.argmin())]!r}"
     raise ValueError(
         f"{option} cannot be aligned one to one with the data: its index differs, and {problem}. "
         "To match rows by position, pass .to_numpy()"
@@ -107,7 +108,8 @@ class Pandas(Host):
                 return [from_pandas(level)], []
             if not pd.Index(self._series(found[0])).equals(level):
                 raise ValueError(
-                    f"{option}={spec!r} names both a column and an index level, which differ; rename one"
+                    f"{option}={spec!r} names both a column and an index level, which differ; "
+                    "rename one"
                 )
         return super().resolve(option, spec)
 
@@ -168,7 +170,10 @@ class Frame(Pandas):
             position
             for position, dtype in enumerate(self._dtypes)
             if counts[dtype]
-            or (dtype is np.dtype(object) and numbers.holds_only_numbers(self.column(position)))
+            or (
+                dtype == _OBJECT
+                and numbers.holds_only_numbers(self.data._get_column_array(position))
+            )
         ]
 
     def find(self, label: Hashable) -> list[int]:

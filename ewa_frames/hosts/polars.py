@@ -116,7 +116,8 @@ class Frame(Host):
         for item in self.unpack(spec) if isinstance(spec, pl.Expr | list | tuple | str) else spec:
             if isinstance(item, pl.Expr) and not item.meta.is_column_selection():
                 raise TypeError(
-                    f"columns takes names or a selector; got the expression {item}. Call .ewa on it instead"
+                    f"columns takes names or a selector; got the expression {item}. Call .ewa on "
+                    "it instead"
                 )
             labels += (
                 cs.expand_selector(self.data, item, strict=False)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import inspect
+import pickle
 from collections.abc import Callable
 from importlib import resources
 from types import FunctionType
@@ -17,6 +18,7 @@ from ewa_frames.kernels import indexing, lanes, loops, recurrence, segments, sli
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True}
+_alive: list[Any] = []  # an entry point does not own its machine code
 _SOURCE = hashlib.sha256(
     b"".join(
         sorted(
@@ -34,13 +36,18 @@ def _register_method(name: str) -> None:
     overload_method(types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(find)
 
 
-for _name, _ in inspect.getmembers(recurrence.Mean, inspect.isfunction):
-    if not _name.startswith("_"):
-        _register_method(_name)
-for _module in (recurrence, loops, segments, sliding, indexing):
-    for _, _function in inspect.getmembers(_module, inspect.isfunction):
-        if _function.__module__ == _module.__name__:
-            register_jitable(**_INLINED)(_function)
+def _register_helpers() -> None:
+    """Lets any kernel call any function of these modules, and any method of a state."""
+    for name, _ in inspect.getmembers(recurrence.Mean, inspect.isfunction):
+        if not name.startswith("_"):
+            _register_method(name)
+    for module in (recurrence, loops, segments, sliding, indexing):
+        for _, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__:
+                register_jitable(**_INLINED)(function)
+
+
+_register_helpers()
 
 
 def _plain(kind: Any) -> Any:
@@ -57,15 +64,17 @@ def build(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..
     signature = tuple(_plain(numba.typeof(argument)) for argument in arguments)
     # Numba keys its cache on the kernel's own file alone, and processes that add signatures to one
     # entry at once can mix them up. So each variant of each version gets an entry of its own.
-    variant = f"{_SOURCE}{signature}{numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
+    variant = f"{_SOURCE}{signature}{numba.config.BOUNDSCHECK}"
     copy = FunctionType(kernel.__code__, kernel.__globals__)
     copy.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:16]
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
+    jit = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    dispatcher = jit(copy)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
-    entry: Callable[..., Any] = dispatcher.compile(signature)
+    try:
+        entry: Callable[..., Any] = dispatcher.compile(signature)
+    except (OSError, EOFError, pickle.UnpicklingError):  # the cache is damaged, or its disk is full
+        dispatcher = jit(copy)
+        entry = dispatcher.compile(signature)
     _alive.append(dispatcher)
     return entry
-
-
-_alive: list[Any] = []  # an entry point does not own its machine code

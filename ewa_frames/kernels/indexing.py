@@ -123,7 +123,7 @@ def find_depths(
                 while first < i and gather(clock, 0, i) - gather(clock, 0, first) >= window:
                     first += 1
             else:
-                first = max(start, i - np.int64(window) + 1)
+                first = max(start, i - int(window) + 1)
             scatter(depths, 0, i, i - first + 1)
             deepest = max(deepest, i - first + 1)
             if first > block:

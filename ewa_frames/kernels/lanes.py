@@ -151,14 +151,22 @@ _elementwise(ops.maximum, "fff", _choose(">"))
 _elementwise(ops.where, "bfff", _where)
 
 
+def _likely(builder: Any, flag: Any) -> Any:
+    """Moves the other branch out of the loop's way."""
+    shape = ir.FunctionType(flag.type, [flag.type] * 2)
+    expect = cgutils.get_or_insert_function(builder.module, shape, "llvm.expect.i1")
+    return builder.call(expect, [flag, cgutils.true_bit])
+
+
 def _everywhere(context: Any, builder: Any, call: Any, values: Any) -> Any:
     if call.args[0] != FLAGS:
-        return values[0]
-    return cgutils.is_null(builder, builder.not_(builder.bitcast(values[0], ir.IntType(LANES))))
+        return _likely(builder, values[0])
+    bits = builder.bitcast(values[0], ir.IntType(LANES))
+    return _likely(builder, cgutils.is_null(builder, builder.not_(bits)))
 
 
 def _surely(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    return cgutils.false_bit if call.args[0] == FLAGS else values[0]
+    return cgutils.false_bit if call.args[0] == FLAGS else _likely(builder, values[0])
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

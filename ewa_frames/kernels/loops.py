@@ -9,7 +9,7 @@ from math import nan
 from typing import Literal, NamedTuple
 
 from ewa_frames.kernels import Floats, Indices
-from ewa_frames.kernels.ops import everywhere, gather, load, scatter, store, where, widen
+from ewa_frames.kernels.ops import everywhere, gather, load, scatter, store, surely, where, widen
 from ewa_frames.kernels.recurrence import (
     CORR,
     MEAN,
@@ -129,7 +129,7 @@ def scan_groups(
         track, value = step(track, read(inputs, rule, rows, cells, i), rule)
         store(tracks, group, track)
         scatter(out, cells, i * inputs.stride, value)
-        if value != value:
+        if not surely(value == value):
             whole = False
     return whole
 

@@ -60,7 +60,7 @@ class Mix(NamedTuple):
 def mix(old: float, new: float) -> Mix:
     total = old + new
     mostly_old = new <= old
-    lesser = where(mostly_old, new, old) / where(total > 0.0, total, 1.0)
+    lesser = where(mostly_old, new, old) / maximum(total, 5e-324)  # 0 where both are
     kept = where(mostly_old, 1.0 - lesser, lesser)
     return Mix(total, kept, where(mostly_old, lesser, 1.0 - lesser), lesser, mostly_old)
 

@@ -39,6 +39,8 @@ def test_any_partitions_equal_the_whole_call(call, data):
     statistic, x, options = call
     table, named = split_options(x, options)
     frame, function = table.to_pandas(), getattr(ewa_frames, statistic)
+    if frame.get("times", frame["x"]).dtype == object:  # all None, which Dask would make text
+        frame["times"] = np.nan
     cuts = sorted(data.draw(st.lists(st.integers(0, len(x)), max_size=5)))
     parts = dd.from_map(
         lambda cut: frame[slice(*cut)], list(pairwise([0, *cuts, len(x)])), meta=frame[:0]
@@ -114,6 +116,6 @@ def test_on_a_cluster_of_processes(tmp_path):
     )
     with cluster, Client(cluster) as client:
         for options in ({}, {"window": "3d"}, {"init": "first", "shift": 1}):
-            options |= {"halflife": "2d", "times": "t", "group_by": "k"}  # noqa: PLW2901
+            options |= {"halflife": "2d", "times": "t", "group_by": "k"}
             result = client.compute(dd.read_parquet(tmp_path).ewa(**options)).result()
             assert_close(result["x"], FRAME.ewa(**options)["x"], scale=1)

@@ -250,8 +250,9 @@ class Setup:
             "Arrow table": (lambda: function(self.table, **options)["x"], None, None),
         }
         if not self.keys:
+            array = self.table["x"].to_numpy()
             return found | {
-                "NumPy": (lambda x=self.table["x"].to_numpy(): function(x, **options), None, None),
+                "NumPy": (lambda: function(array, **options), None, None),
                 "pandas frame": (
                     lambda: function(self.pandas, **options),
                     lambda: self.pandas.ewm(alpha=1 - self.case.beta).mean(),

@@ -12,14 +12,14 @@ class Line(NamedTuple):
     work: str
     ours: str
     peer: str
-    ratio: float  # how many times better we are; for a limit, how much of it we use
     measured: str
     target: str
     met: bool
 
     def __str__(self):
         verdict = "" if self.met else " **missed**"
-        return f"| {self.work} | {self.ours} | {self.peer} | {self.measured}{verdict} | {self.target} |"
+        cells = self.work, self.ours, self.peer, self.measured + verdict, self.target
+        return f"| {' | '.join(cells)} |"
 
 
 HEADER = "| work | ours | peer | measured | target |\n|---|---|---|---|---|"
@@ -28,22 +28,18 @@ HEADER = "| work | ours | peer | measured | target |\n|---|---|---|---|---|"
 def faster(work, ours, peer, seconds, times):
     ratio = seconds / ours
     peer = f"{peer} {show(seconds)}"
-    return Line(work, show(ours), peer, ratio, f"{ratio:.2f}× as fast", f"{times}×", ratio >= times)
+    return Line(work, show(ours), peer, f"{ratio:.2f}× as fast", f"{times}×", ratio >= times)
 
 
 def within(work, ours, peer, theirs, times, unit=None):
     ratio, unit = ours / theirs, unit or show
     peer = f"{peer} {unit(theirs)}"
-    return Line(
-        work, unit(ours), peer, ratio, f"{ratio:.2f}× as much", f"≤ {times}×", ratio <= times
-    )
+    return Line(work, unit(ours), peer, f"{ratio:.2f}× as much", f"≤ {times}×", ratio <= times)
 
 
 def below(work, value, limit, unit=None):
     unit = unit or show
-    return Line(
-        work, unit(value), "", value / limit, unit(value), f"≤ {unit(limit)}", value <= limit
-    )
+    return Line(work, unit(value), "", unit(value), f"≤ {unit(limit)}", value <= limit)
 
 
 def show(seconds):

@@ -1,0 +1,198 @@
+"""Threads, processes, the compile cache, and arguments that must not size an allocation."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ewa_frames
+from ewa_frames import Stream, state_file
+from ewa_frames.kernels import call, indexing
+
+PRELUDE = """
+import os, numpy as np, polars as pl, ewa_frames
+os.sched_getaffinity = lambda _: range(4)
+X = np.random.default_rng(0).normal(size=1_200_000)
+def work(beta):
+    return ewa_frames.mean(X, beta).tobytes()
+"""
+SMALL = "import ewa_frames; print(ewa_frames.mean([8, 2], 0.5)[1], ewa_frames.__file__)"
+
+
+def start(code, folder, **environment):
+    """In a process of its own, so that a hang is a timeout and a crash is a failure."""
+    script = folder / "script.py"
+    if not script.exists():
+        script.write_text(code)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, script], env=os.environ | environment, **pipes)
+
+
+def output(process):
+    try:
+        out, errors = process.communicate(timeout=180)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return out.split()
+
+
+def test_many_threads_from_the_first_call(tmp_path):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+betas = [0.5, 0.9, 0.99] * 12
+results = list(ThreadPoolExecutor(12).map(work, betas))
+print(results == [work(beta) for beta in betas])"""
+    assert output(start(PRELUDE + code, tmp_path)) == ["True"]
+
+
+def test_inside_polars_pool(tmp_path):
+    code = """
+frame = pl.DataFrame({"x": X, "k": np.arange(len(X)) % 7}).with_columns(text=pl.col("k").cast(str))
+x = pl.col("x")
+queries = [frame.lazy().select(x.ewa(0.9, group_by="text"), y=x.ewa(0.9).over("k"))] * 4
+queries += [frame.lazy().ewa(0.9, group_by="k", streaming=True) for _ in range(2)]
+wanted = frame["x"].ewa(0.9, group_by=frame["k"])
+print(all(result["x"].equals(wanted) for result in pl.collect_all(queries)))"""
+    for size in ("1", "4"):
+        assert output(start(PRELUDE + code, tmp_path, POLARS_MAX_THREADS=size)) == ["True"]
+
+
+@pytest.mark.parametrize("method", ["spawn", *(["fork"] if sys.platform == "linux" else [])])
+def test_worker_processes(tmp_path, method):
+    code = f"""
+import multiprocessing, threading
+def spread(beta):
+    return ewa_frames.std(X, beta).tobytes()
+if __name__ == "__main__":
+    wanted = [work(0.5), work(0.9)]  # starts the threads that a fork leaves behind
+    threading.Thread(target=spread, args=[0.9]).start()  # and compiles during the fork
+    with multiprocessing.get_context("{method}").Pool(2) as pool:
+        print(pool.map(work, [0.5, 0.9]) == wanted, pool.map(spread, [0.9]) == [spread(0.9)])"""
+    assert output(start(PRELUDE + code, tmp_path)) == ["True", "True"]
+
+
+def test_while_python_exits(tmp_path):
+    code = "import atexit; wanted = work(0.9); atexit.register(lambda: print(work(0.9) == wanted))"
+    assert output(start(PRELUDE + code, tmp_path)) == ["True"]
+
+
+def test_processes_compile_into_an_empty_cache_together(tmp_path):
+    code = """
+import os, ewa_frames
+for name in os.environ["ORDER"].split():
+    print(getattr(ewa_frames, name)([8, 2], 0.5)[1])"""
+    cache, right = str(tmp_path / "cache"), {"mean": "4.0", "var": "18.0"}
+    for orders in (["mean var", "var mean", "mean var"], ["mean var"]):
+        processes = [start(code, tmp_path, NUMBA_CACHE_DIR=cache, ORDER=order) for order in orders]
+        for order, process in zip(orders, processes, strict=True):
+            assert [float(x) for x in output(process)] == pytest.approx(
+                [float(right[name]) for name in order.split()]
+            )
+    assert len(list(Path(cache).rglob("*.nbc"))) == 2, "each call compiles only the loop it uses"
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy beside the script, which then imports it."""
+    source, ignore = Path(ewa_frames.__file__).parent, shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(source, tmp_path / "ewa_frames", ignore=ignore)
+
+
+def test_with_nowhere_to_write(tmp_path, package):
+    # Permissions do not stop root, but a file in a folder's place stops everyone.
+    blocked = package / "kernels" / "__pycache__"
+    blocked.touch()
+    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked / "cache"))
+    assert output(start(SMALL, tmp_path, **places)) == ["4.0", str(package / "__init__.py")]
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_a_changed_recurrence_never_runs_stale_code(tmp_path, package):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert output(start(SMALL, tmp_path, **cache))[0] == "4.0"
+    assert list(tmp_path.rglob("*.nbc"))
+    recurrence = package / "kernels" / "recurrence.py"
+    source = recurrence.read_text("utf-8")
+    recurrence.write_text(source.replace("return self.mean\n", "return -self.mean\n"), "utf-8")
+    assert output(start(SMALL, tmp_path, **cache))[0] == "-4.0"
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    output(start(SMALL, tmp_path, **cache))
+    for path in tmp_path.rglob("*.nbi"):
+        path.write_bytes(b"")
+    assert output(start(SMALL, tmp_path, **cache))[0] == "4.0"
+
+
+def test_importing_loads_nothing_heavy(tmp_path):
+    code = (
+        "import sys, ewa_frames; print(*{'numba', 'matplotlib', 'scipy', 'dask'} & {*sys.modules})"
+    )
+    assert output(start(code, tmp_path)) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "right"),
+    [
+        ({"window": 10**18}, [8, 4]),
+        ({"window": 10**30, "group_by": "k"}, [8, 2]),
+        ({"window": 10**30, "times": "t", "per": 1}, [8, 4]),
+        ({"shift": 10**18}, [np.nan] * 2),
+        ({"shift": 10**30, "group_by": "k"}, [np.nan] * 2),
+        ({"min_periods": 10**30}, [np.nan] * 2),
+        ({"group_by": ["k", "k", "t"]}, [8, 2]),
+    ],
+    ids=str,
+)
+def test_no_argument_sizes_an_allocation(options, right):
+    frame = pd.DataFrame({"x": [8, 2], "k": [-(2**62), 2**40], "t": [0, 1]})
+
+    def results():
+        stream = Stream(0.5, columns="x", **options)
+        streamed = pd.concat([stream.update(frame[:1]), stream.update(frame[1:])])
+        return streamed["x"], frame.ewa(0.5, columns="x", **options)["x"]
+
+    results()  # compiles
+    tracemalloc.start()
+    try:
+        np.testing.assert_array_equal(results(), [right, right])
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+    finally:
+        tracemalloc.stop()
+
+
+def test_wild_category_codes():
+    keys = pd.Categorical.from_codes([100, -7, 100], ["a"], validate=False)
+    assert ewa_frames.mean([8, 1, 2], 0.5, group_by=keys).tolist() == [8, 1, 4]
+
+
+@pytest.mark.parametrize("fault", ["short track", "narrow track", "uneven tails", "no column"])
+def test_a_state_file_of_the_wrong_shape_is_refused_whatever_its_checksum(tmp_path, fault):
+    stream = Stream(0.5, False, window=3)
+    stream.update([8, 4, 2])
+    fields, tail = stream._state.ledger.fields, stream._state.ledger.tails["window"]
+    if fault == "short track":
+        fields["track.0.0"] = fields["track.0.0"][:, :2].copy()
+    elif fault == "narrow track":
+        fields["track.0.0"] = fields["track.0.0"].astype(np.float32)
+    elif fault == "uneven tails":
+        tail.fields["values.0"] = np.column_stack([tail.fields["values.0"]] * 2).astype(int)
+    else:
+        del fields["track.0.0"]
+    state_file.save(tmp_path / "state", stream._options, stream._state)
+    with pytest.raises(ValueError, match="damaged"):
+        Stream.load(tmp_path / "state")
+
+
+@pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="for the bounds-checked run")
+def test_bounds_checking_reaches_the_kernels():
+    with pytest.raises(IndexError):
+        call(indexing.pick, np.zeros(2), np.array([2]), np.zeros(1))

@@ -180,8 +180,9 @@ def _draw_points(panel: Any, x: NDArray[Any], y: Floats) -> None:
             ] = rows
             kept.append(pixels[pixels >= 0])
         x, y = x[np.concatenate(kept)], y[np.concatenate(kept)]
-    size, alpha = (2, 0.15) if many else (4, 0.3)
-    panel.plot(x, y, ".", color="0.45", alpha=alpha, markersize=size, markeredgewidth=0, zorder=1)
+    panel.plot(
+        x, y, ".", color="0.45", alpha=0.3, markersize=4 if many else 5, markeredgewidth=0, zorder=1
+    )
 
 
 def _outline(x: NDArray[Any], y: Floats) -> tuple[NDArray[Any], Floats]:
@@ -198,4 +199,5 @@ def _legend(pace: Pace) -> str:
     decay, unit = Decay(pace.rule.beta), "" if pace.per is None else str(pace.per.given)
     per, times = (f" per {unit}", f" × {unit}") if unit else ("", "")
     window = round(decay.effective_window, 1)
-    return f"β = {decay.beta:.6g}{per}, effective window {window:.12g}{times}"
+    half = f"half-life {unit}: " if pace.per and pace.per.option == "halflife" else ""
+    return f"{half}β = {decay.beta:.6g}{per}, effective window {window:.12g}{times}"

@@ -73,8 +73,18 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     return offsets + np.arange(len(offsets))
 
 
-def columns(block: Floats) -> list[Floats]:
-    return [block] if block.ndim == 1 else [convert(column, np.float64) for column in block.T]
+def columns(*blocks: Floats) -> list[Floats]:
+    """Each column of these blocks, contiguous."""
+    return [convert(c, np.float64) for b in blocks for c in ([b] if b.ndim == 1 else b.T)]
+
+
+def width(block: Floats) -> int:
+    return 1 if block.ndim == 1 else int(block.shape[1])
+
+
+def ticks(times: NDArray[Any]) -> NDArray[Any]:
+    """Times as plain numbers."""
+    return times.view(np.int64) if times.dtype.kind in "mM" else times
 
 
 def run_numbers(offsets: Indices) -> Indices:

@@ -5,13 +5,15 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from ewa_frames import arrays
 from ewa_frames.columns import Coded, Column, clocks, describe, is_blank, keys, length, numbers
-from ewa_frames.engine.rows import Flags, Rows
-from ewa_frames.engine.run import Output, Run, plain
-from ewa_frames.hosts.base import Host, NewColumns, host_for
+from ewa_frames.engine.rows import Flags, Output, Rows
+from ewa_frames.engine.run import Run, plain
+from ewa_frames.hosts.base import Host, NewColumns, host_for, to_column
 from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats
-from ewa_frames.options import Request
+from ewa_frames.options import SEVERAL, Request
 
 
 class Reading(NamedTuple):
@@ -47,28 +49,30 @@ def rehearse(empty: Any, request: Request) -> tuple[Any, Reading]:
     return apply(empty, request), reading
 
 
-def read(host: Host, request: Request, ranked: bool = True) -> Reading:
-    """`ranked` orders by an ordered categorical's codes, which mean nothing in another chunk."""
+def read(host: Host, request: Request, whole: bool = True) -> Reading:
+    """`whole` is False for one chunk among several."""
     if request.streaming:
         raise ValueError(
             "streaming=True is for a Polars LazyFrame; for other data in pieces, use Stream"
         )
     columns, used = resolve(host, request.per_row) if request.per_row else ({}, set())
     positions = select(host, request, used)
-    rows = to_rows(host.size, columns, ranked) if columns else Rows(host.size)
+    rows = to_rows(host.size, columns, request.absent, whole) if columns else Rows(host.size)
     return Reading(positions, host.blocks(positions), rows, columns.get("group_by", []), used)
 
 
-def resolve(host: Host, per_row: dict[str, Any]) -> tuple[dict[str, list[Column]], set[int]]:
+def resolve(host: Host, per_row: dict[str, list[Any]]) -> tuple[dict[str, list[Column]], set[int]]:
     """The columns of each per-row option, and the positions of the input's own among them."""
     columns: dict[str, list[Column]] = {}
     used: set[int] = set()
-    for option, spec in per_row.items():
-        several = option.endswith("_by")
+    for option, specs in per_row.items():
+        several = option in SEVERAL
         found = columns[option] = []
-        for item in host.unpack(spec) if several else [spec]:
-            resolved, positions = host.resolve(option, item)
-            found += resolved
+        for spec in (
+            [key for item in specs for key in host.unpack(item, lists=False)] if several else specs
+        ):
+            resolved, positions = host.resolve(option, spec)
+            found += [field for column in resolved for field in _fields(column)]
             used.update(positions)
         if len(found) != 1 and not (several and found):
             wanted = "at least one key" if several else "one column"
@@ -82,15 +86,18 @@ def resolve(host: Host, per_row: dict[str, Any]) -> tuple[dict[str, list[Column]
     return columns, used
 
 
+def _fields(column: Column) -> list[Column]:
+    """A struct stands for its fields."""
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_struct(column.type):
+        return [leaf for field in column.flatten() for leaf in _fields(to_column(field, ""))]
+    return [column]
+
+
 def select(host: Host, request: Request, used: set[int]) -> list[int]:
     if not host.is_frame:
-        if request.columns is not None or (
-            request.suffix is not None and request.plan.paces[0].label is None
-        ):
-            raise TypeError(
-                "columns and suffix are for frames: leave them out, and rename the result if need "
-                "be"
-            )
+        named = request.suffix is not None and request.plan.paces[0].label is None
+        if named or request.columns is not None:
+            raise TypeError("columns and suffix are for frames: leave them out, or use .to_frame()")
         return [0]
     if request.columns is not None:
         positions = host.select(request.columns)
@@ -110,13 +117,17 @@ def select(host: Host, request: Request, used: set[int]) -> list[int]:
     return positions
 
 
-def to_rows(size: int, columns: dict[str, list[Column]], ranked: bool) -> Rows:
+def to_rows(size: int, columns: dict[str, list[Column]], absent: Flags | None, whole: bool) -> Rows:
     groups, count = keys.to_codes(columns["group_by"]) if "group_by" in columns else (NO_INDICES, 1)
     found = []
-    absent: Flags | None = np.asarray(columns["absent"][0]) if "absent" in columns else None
     for option in ("times", "order_by"):
         for column in columns.get(option, ()):
-            if option == "order_by" and isinstance(column, Coded) and column.ordered and ranked:
+            if option == "order_by" and isinstance(column, Coded) and column.ordered:
+                if not whole:
+                    raise TypeError(
+                        "order_by is an ordered categorical, whose ranks can differ from chunk to "
+                        "chunk. Order by a column of its codes (.cat.codes or .to_physical())"
+                    )
                 column = column.codes
             clock, missing = clocks.to_clock(column, option)
             found.append(clock)
@@ -137,7 +148,7 @@ def write(host: Host, request: Request, reading: Reading, outputs: list[list[Out
         suffix = pace.suffix(request.suffix)
         done = 0
         for output in parts:
-            count = output.values.shape[1] if output.values.ndim == 2 else 1
+            count = arrays.width(output.values)
             sources = reading.positions[done : done + count]
             labels = (
                 None if suffix is None else [host.renamed(source, suffix) for source in sources]

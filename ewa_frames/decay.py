@@ -22,6 +22,11 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and not _is_duration(value)
 
 
+def is_finite(value: Any) -> bool:
+    """Unlike `math.isfinite`, takes an integer too large for a float."""
+    return abs(value) < 2**1023 if isinstance(value, int) else math.isfinite(value)
+
+
 def _is_duration(value: object) -> bool:
     """NumPy's timedelta64 passes for an integer."""
     return getattr(getattr(value, "dtype", None), "kind", None) == "m"
@@ -72,7 +77,7 @@ class Decay:
         bounds, holds, convert = SPELLINGS[name]
         if not is_number(value):
             raise TypeError(f"{name} must be a number, {bounds}; got {value!r}")
-        if not (math.isfinite(value) and holds(value)):
+        if not (is_finite(value) and holds(value)):
             message = f"{name} must be a finite number, {bounds}; got {value!r}"
             if name in ("beta", "alpha") and 1 < value < math.inf:
                 message += f". To average over about {value} rows, use effective_window={value}"

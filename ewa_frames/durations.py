@@ -2,7 +2,6 @@
 
 import datetime as dt
 import functools
-import math
 import re
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ewa_frames.decay import is_number
+from ewa_frames.decay import is_finite, is_number
 
 DURATIONS = (str, dt.timedelta, np.timedelta64, pd.offsets.BaseOffset)
 _CALENDAR = re.compile(
@@ -49,7 +48,7 @@ def parse_span(option: str, value: Any) -> Span:
     if is_number(value):
         size = (
             Fraction(int(value) if value % 1 == 0 else float(value))
-            if math.isfinite(value)
+            if is_finite(value)
             else Fraction(0)
         )
     elif isinstance(value, DURATIONS):
@@ -68,12 +67,36 @@ def _parse_duration(option: str, value: Any) -> int:
     if isinstance(value, str):
         if _CALENDAR.search(value):
             raise ValueError(f"{problem}. Months and years vary in length: use days, such as '30d'")
+        if "," in re.sub(", ", "", value):  # pandas would read 1,5d as 15 days
+            raise ValueError(f"{problem}. Write a decimal point rather than a comma")
         if not re.search("[A-Za-z:]", value):
             raise ValueError(f"{problem}, which has no unit")
         # pandas deprecates the lower-case days and weeks that Polars uses.
         value = re.sub(r"(?<![A-Za-z])[dw](?![A-Za-z])", lambda unit: unit[0].upper(), value)
     try:
-        ticks = pd.Timedelta(value).to_timedelta64()
+        duration = pd.Timedelta(value)
     except (ValueError, OverflowError) as error:
         raise ValueError(problem) from error
+    if not isinstance(duration, pd.Timedelta):  # NaT
+        raise ValueError(problem)
+    ticks = duration.to_timedelta64()
     return int(ticks.view(np.int64)) * _nanoseconds(ticks.dtype)
+
+
+def as_text(value: Any) -> str:
+    """An option's value as it appears in a column's name, the same after saving and loading."""
+    if isinstance(value, DURATIONS) and not isinstance(value, str):
+        size = _parse_duration("", value)
+        for unit, name in (
+            ("D", "d"),
+            ("h", "h"),
+            ("m", "min"),
+            ("s", "s"),
+            ("ms", "ms"),
+            ("us", "us"),
+        ):
+            count, rest = divmod(size, _nanoseconds(np.dtype(f"m8[{unit}]")))
+            if not rest:
+                return f"{count}{name}"
+        return f"{size}ns"
+    return str(value.item() if isinstance(value, np.generic) else value)

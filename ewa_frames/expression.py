@@ -16,7 +16,7 @@ from ewa_frames.call import apply, in_memory
 from ewa_frames.columns import single_array
 from ewa_frames.hosts.polars import NUMPY_TYPES, result_type
 from ewa_frames.kernels import Indices
-from ewa_frames.options import Request
+from ewa_frames.options import SEVERAL, Request
 
 
 @apply.register
@@ -26,13 +26,7 @@ def _(values: pl.Expr, request: Request) -> pl.Expr:
             "an expression takes one decay, and none of columns, suffix and streaming. Select with "
             "pl.col, name with .name.suffix(...), or call .ewa on the frame"
         )
-    inputs = [
-        (option, to_expression(option, item))
-        for option, spec in request.per_row.items()
-        for item in (spec if option.endswith("_by") and isinstance(spec, list | tuple) else [spec])
-    ]
-    if empty := set(request.per_row) - {option for option, _ in inputs}:
-        raise ValueError(f"{empty.pop()} takes at least one key; got 0")
+    inputs = [(o, to_expression(o, spec)) for o, specs in request.per_row.items() for spec in specs]
     # Polars would zip the outputs of two selectors, so the options' go in structs.
     packed = [pl.struct(e) if e.meta.has_multiple_outputs() else e for _, e in inputs]
     function = OverLists(request._replace(per_row={}), [option for option, _ in inputs])
@@ -46,13 +40,15 @@ def _(values: pl.Expr, request: Request) -> tuple[Any, Request]:
 
 
 def to_expression(option: str, spec: Any) -> pl.Expr:
-    if isinstance(spec, str | pl.Expr):
-        return pl.col(spec) if isinstance(spec, str) else spec
+    if isinstance(spec, pl.Expr):
+        return spec
+    if isinstance(spec, str) or (isinstance(spec, tuple) and option in SEVERAL):
+        return pl.col(spec)
     if not hasattr(spec, "__len__"):
         raise TypeError(
             f"{option} must be a column name, an expression, a Series or an array; got {spec!r}"
         )
-    return pl.lit(pl.Series(spec))
+    return pl.lit(pl.Series(spec, strict=False))
 
 
 @dataclass
@@ -67,7 +63,7 @@ class OverLists:
         if return_dtype is None:  # Polars is asking for the type, with made-up data
             return pl.Series(values.name, [], pl.List(result_type(values.dtype.inner)))
         flat, ends = _unpack(values)
-        per_row: dict[str, Any] = {}
+        per_row: dict[str, list[Any]] = {}
         if len(ends) > 2:
             per_row["group_by"] = [arrays.run_numbers(ends)]
         for option, lists in zip(self.options, others, strict=True):
@@ -77,16 +73,14 @@ class OverLists:
                     f"{option} needs one value for each row of the expression. Filter both alike; "
                     "under over or agg, give a column or an expression rather than an array"
                 )
-            columns = (
-                column.struct.unnest().get_columns() if column.dtype == pl.Struct else [column]
-            )
-            if option.endswith("_by"):
-                per_row.setdefault(option, []).extend(columns)
-            elif len(columns) > 1:
-                raise ValueError(f"{option} takes one column; got {len(columns)}")
-            else:
-                per_row[option] = columns[0]
-        result = apply(flat, self.request._replace(per_row=per_row))
+            fields = column.struct.unnest().get_columns() if column.dtype == pl.Struct else [column]
+            per_row.setdefault(option, []).extend(fields)
+        try:
+            result = apply(flat, self.request._replace(per_row=per_row))
+        except ValueError as error:
+            if len(ends) > 2:
+                error.add_note("Under over or agg, rows are counted group after group.")
+            raise
         return pl.Series(values.name, pa.LargeListArray.from_arrays(ends, result.to_arrow()))
 
 

@@ -12,9 +12,10 @@ from ewa_frames.engine.run import Run
 from ewa_frames.extras import require
 from ewa_frames.hosts import host_for
 from ewa_frames.kernels import loops
-from ewa_frames.options import Options, documented, parse
+from ewa_frames.options import Options, default_shift, documented, parse
 
-GRID_STEP = 1.0  # between trial half-lives, in natural logarithms
+GRID_STEP = 1.0  # between the memories that are tried first, in natural logarithms
+_BELOW_ONE = math.nextafter(1, 0)
 
 
 def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]) -> float:
@@ -27,7 +28,11 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
     0.35
     """
     optimize = require("scipy.optimize", "notebook")
-    given: dict[str, Any] = {"bias_correct": bias_correct, "shift": 1, **options}
+    given: dict[str, Any] = {
+        "bias_correct": bias_correct,
+        "shift": default_shift("fit_beta"),
+        **options,
+    }
     for name in SPELLINGS:
         if given.get(name) is not None:
             raise TypeError(
@@ -37,22 +42,33 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
         raise ValueError(
             "shift must be at least 1 here: an average that has seen its row forecasts nothing"
         )
+    if given.get("times") is not None and given.get("per") is None:
+        raise ValueError("with times, beta needs a unit: give per, such as per='1d'")
+    if given.get("init") == "sma" and given.get("min_periods") is None:
+        raise ValueError(
+            'init="sma" starts from the plain mean of min_periods values: give that too'
+        )
     data, request = call.in_memory(data, parse("mean", given | {"beta": 0.5}))
     reading = call.read(host_for(data), request)
     run = Run(request.plan, reading.rows)
-    columns = [column for block in reading.blocks for column in arrays.columns(block)]
+    columns = arrays.columns(*reading.blocks)
     largest = max(map(_largest, columns), default=0)
     scale = 1 / max(largest, 1e-300)  # keeps the squares within range
 
-    def error(beta: float) -> float:
+    step = _typical_step(run)
+
+    def error(kept: float) -> float:
+        """`kept` is the share that a typical step keeps, which is beta unless there are times."""
         trial = copy.copy(run)
-        trial.plan = parse("mean", given | {"beta": beta}).plan
+        trial.plan = parse("mean", given | {"beta": min(kept ** (1 / step), _BELOW_ONE)}).plan
         outputs = trial.outputs(columns, again=True)[0]
         pairs = zip(columns, outputs, strict=True)
         totals = [kernels.call(loops.squared_error, x, out.values, scale) for x, out in pairs]
         return math.fsum(total for total, _ in totals) if any(n for _, n in totals) else math.nan
 
-    grid = _grid(run)
+    memories = np.exp(np.arange(-1, math.log(2 * run.line.size + 1), GRID_STEP))
+    least = 1e-300**step  # any less, and beta itself would round to zero
+    grid = sorted({least, *np.exp(-1 / memories).clip(least).tolist(), 1 - 1e-12})
     # Windows keep the decays that they lay out, so their trials cannot run side by side.
     errors = threads.each(error, grid, 0 if run.windows else len(grid) * run.line.size)
     if math.isnan(errors[0]):
@@ -74,23 +90,24 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
                 options={"xatol": 3e-4},
             )
             best = min(best, (found.fun, -math.expm1(found.x)))
-    return float(best[1])
+    if step > 1e10 or (least > 0.01 and best[1] < least * 1.001):
+        raise ValueError(
+            f"rows are about {step:.3g} times per={given['per']!r} apart, so the best beta is too "
+            "close to 0 or 1 for a float. Give a per near the rows' spacing"
+        )
+    return 0.0 if best[1] == least else min(float(best[1]) ** (1 / step), _BELOW_ONE)
 
 
 documented(fit_beta, leaving_out=[*SPELLINGS, "suffix", "streaming"])
 
 
-def _grid(run: Run) -> list[float]:
-    """From no memory to one far longer than the data, evenly in the logarithm of the memory."""
-    step, per = 1.0, run.plan.paces[0].per
-    if per:
-        gaps = run.line.elapsed[(run.line.elapsed > 0) & np.isfinite(run.line.elapsed)]
-        step = (
-            float(np.median(gaps)) / float(per.in_ticks(run.line.clock.dtype)) if len(gaps) else 1.0
-        )
-    memories = step * np.exp(np.arange(-1, math.log(2 * run.line.size + 1), GRID_STEP))
-    top = 1 - 1e-12
-    return sorted({0.0, *np.minimum(np.exp(-1 / memories), top).tolist(), top})
+def _typical_step(run: Run) -> float:
+    """The time from one row to the next, in units of `per`."""
+    per, elapsed = run.plan.paces[0].per, run.line.elapsed
+    gaps = elapsed[(elapsed > 0) & (elapsed < np.inf)]
+    if per is None or not len(gaps):
+        return 1.0
+    return float(np.median(gaps)) / float(per.in_ticks(run.line.clock.dtype))
 
 
 def _largest(values: kernels.Floats) -> float:

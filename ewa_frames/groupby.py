@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from ewa_frames.call import apply, in_memory, resolve, select
@@ -23,37 +24,33 @@ def ungroup(grouped: Any, request: Request) -> tuple[Any, Request]:
             "the data is already grouped: leave out group_by, or add its keys to groupby()"
         )
     data, numbers = grouped.obj, grouped.ngroup().to_numpy()
-    dropped = ~(numbers >= 0)
-    codes = binned = np.where(dropped, -1, numbers).astype(np.int64) if dropped.any() else numbers
-    # A lone Grouper(freq=...) has sorted the rows.
+    codes = binned = (
+        numbers if numbers.dtype.kind == "i" else np.nan_to_num(numbers, nan=-1).astype(int)
+    )
+    source = data
     if (sorter := getattr(grouped._grouper, "indexer", None)) is not None:
-        unsorter = np.argsort(sorter)
-        data, codes, dropped = data.take(unsorter), codes[unsorter], dropped[unsorter]
+        unsorter = np.argsort(sorter)  # a lone Grouper(freq=...) has sorted the rows
+        source = data = data.take(unsorter)
+        codes = codes[unsorter]
+    elif data.ndim == 1 and request.per_row:
+        parent = grouped._grouper.groupings[0].obj  # the frame that the series was selected from
+        if isinstance(parent, pd.DataFrame) and parent.index.equals(data.index):
+            source = parent
 
     def names(rows: Any) -> Column:
         by_code = {binned[at[0]]: key for key, at in grouped.indices.items() if len(at)}
         return np.array([str(by_code.get(code)) for code in codes[rows]])
 
+    # Options may name columns that the selection leaves out.
+    host = host_for(source)
+    per_row, used = resolve(host, request.per_row)
+    columns = request.columns
     if data.ndim == 2:
-        data, request = _selected(grouped, data, request)
-    per_row = {**request.per_row, "group_by": Coded(codes, False, names)}
-    return data, request._replace(
-        per_row=per_row | {"absent": dropped} if dropped.any() else per_row
-    )
-
-
-def _selected(grouped: Any, frame: Any, request: Request) -> tuple[Any, Request]:
-    """The frame that a selection leaves, with options resolved before their columns are lost."""
-    host = host_for(frame)
-    found, used = resolve(host, request.per_row)
-    spared = [*grouped.exclusions, *(host.labels[position] for position in used)]
-    if grouped._selection is not None:
-        frame = frame[grouped._selection]
-        host = host_for(frame)
-    positions = select(
-        host, request, {position for label in spared for position in host.find(label)}
-    )
-    per_row = {
-        option: columns if option == "order_by" else columns[0] for option, columns in found.items()
-    }
-    return frame, request._replace(per_row=per_row, columns=[host.labels[p] for p in positions])
+        spared = [*grouped.exclusions, *(host.labels[position] for position in used)]
+        data = data if grouped._selection is None else data[grouped._selection]
+        host = host_for(data)
+        positions = select(host, request, {p for label in spared for p in host.find(label)})
+        columns = [host.labels[position] for position in positions]
+    per_row["group_by"] = [Coded(codes, False, names)]
+    absent = codes < 0 if codes.min(initial=0) < 0 else None
+    return data, request._replace(per_row=per_row, columns=columns, absent=absent)

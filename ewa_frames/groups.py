@@ -31,10 +31,24 @@ class Groups:
             return latest._replace(slots=latest.slots.copy())  # chunks often hold the same groups
         before = latest.types or [pa.null()] * len(keys)
         types = [_common_type(old, key) for old, key in zip(before, keys, strict=True)]
+        if self._slots and (types != before or types != [key.type for key in keys]):
+            self._check_fit(keys, types)
         slots = np.fromiter(
             map(self._slots.get, _hashable(keys), repeat(0)), np.int64, len(keys[0])
         )
         return Match(keys, slots, types)
+
+    def _check_fit(self, keys: list[pa.Array], types: list[pa.DataType]) -> None:
+        """Keys of two types must fit their common one, or they could never be saved."""
+        stored = self.keys() if types != self._latest.types else []
+        try:
+            for number, key in [*enumerate(keys), *enumerate(stored)]:
+                key.cast(types[number])
+        except pa.ArrowInvalid as error:
+            raise TypeError(
+                "this chunk's group keys differ in dtype from the earlier ones, and would lose "
+                f"digits ({error}). Read every chunk with the same dtype"
+            ) from None
 
     def add(self, match: Match, wanted: Any) -> Indices:
         """Gives slots to the wanted groups that have none, and returns all the slots."""

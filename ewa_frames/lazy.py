@@ -10,11 +10,10 @@ from polars.io.plugins import register_io_source
 from ewa_frames.call import apply, in_memory, rehearse, resolve, select
 from ewa_frames.hosts import host_for
 from ewa_frames.hosts.numpy import as_array
-from ewa_frames.options import Request
+from ewa_frames.options import SEVERAL, Request
 from ewa_frames.state import State, require_names
 
 BATCH_ROWS = 1 << 19
-_HIDDEN = "__ewa_{}"
 
 
 @in_memory.register
@@ -28,21 +27,28 @@ def _(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
     host = host_for(empty)
     # Expressions become columns first, so that Polars evaluates them on the whole frame.
     hidden: list[pl.Expr] = []
-    per_row: dict[str, Any] = {}
-    needed: set[str] = set()
+    per_row: dict[str, list[Any]] = {option: [] for option in request.per_row}
     used: set[int] = set()
-    for option, spec in request.per_row.items():
-        items = host.unpack(spec) if option.endswith("_by") else [spec]
-        for number, item in enumerate(items):
-            if isinstance(item, str | pl.Expr):
-                used |= resolve(host, {option: item})[1]
-            if isinstance(item, pl.Expr):
-                name = _HIDDEN.format(len(hidden))
-                several = option == "group_by" and item.meta.has_multiple_outputs()
-                hidden.append((pl.struct(item) if several else item).alias(name))
-                items[number] = name
-        needed |= {item for item in items if isinstance(item, str)}
-        per_row[option] = items if option.endswith("_by") else items[0]
+    for option, specs in request.per_row.items():
+        for spec in specs:
+            if isinstance(spec, str | pl.Expr) or (isinstance(spec, tuple) and option in SEVERAL):
+                used |= resolve(host, {option: [spec]})[1]
+            elif (
+                isinstance(spec, pl.Series)
+                and request.columns is None
+                and {*host.find(spec.name)} & {*host.numeric()}
+            ):
+                raise ValueError(
+                    f"{option} is a Series named like the column {spec.name!r}, and a lazy frame "
+                    f"cannot tell whether it is that column. Give {option}={spec.name!r}, or say "
+                    "what to smooth with columns="
+                )
+            if isinstance(spec, pl.Expr):
+                hidden.append(spec.name.prefix(f"__ewa_{len(hidden)}_"))
+                per_row[option] += empty.select(hidden[-1]).columns
+            else:
+                per_row[option] += host.unpack(spec, lists=False) if option in SEVERAL else [spec]
+    needed = {spec for specs in per_row.values() for spec in specs if isinstance(spec, str)}
     columns = [host.labels[position] for position in select(host, request, used)]
     if hidden:
         frame, empty = frame.with_columns(hidden), empty.with_columns(hidden)
@@ -60,7 +66,7 @@ def _(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
             fields = pl.Struct({name: schema[name] for name in new})
             result = pl.map_batches(inputs, OnColumns(whole, new), fields).struct.unnest()
         frame = frame.with_columns(result)
-    return frame.drop(empty.columns[-len(hidden) :]) if hidden else frame
+    return frame.drop(empty.columns[len(host.labels) :]) if hidden else frame
 
 
 def _without_rows(request: Request) -> Request:
@@ -70,9 +76,7 @@ def _without_rows(request: Request) -> Request:
         values: Any = as_array(spec) if isinstance(spec, list | tuple | range) else spec
         return values[:0] if hasattr(values, "__array__") else spec
 
-    per_row = {
-        o: [*map(cut, s)] if o.endswith("_by") else cut(s) for o, s in request.per_row.items()
-    }
+    per_row = {option: [*map(cut, specs)] for option, specs in request.per_row.items()}
     return request._replace(per_row=per_row)
 
 

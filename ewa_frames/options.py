@@ -4,15 +4,14 @@ import datetime as dt
 import difflib
 import functools
 import inspect
-import math
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 
-from ewa_frames.decay import Decay, is_number, only_spelling
-from ewa_frames.durations import DURATIONS, Span, parse_span
+from ewa_frames.decay import Decay, is_finite, is_number, only_spelling
+from ewa_frames.durations import DURATIONS, Span, as_text, parse_span
 from ewa_frames.engine.plan import Pace, Plan
 from ewa_frames.kernels import recurrence
 from ewa_frames.kernels.recurrence import Joint, Mean, Rule, Spread
@@ -89,6 +88,7 @@ DOCUMENTATION = """
 """
 
 PER_ROW = ("group_by", "order_by", "times", "weights", "other")
+SEVERAL = ("group_by", "order_by")  # these take several columns
 _STATISTICS: dict[str, tuple[Any, int]] = {
     "mean": (Mean(), recurrence.MEAN),
     "sum": (Mean(), recurrence.SUM),
@@ -116,7 +116,7 @@ def documented(function: Function, leaving_out: Sequence[str] = ()) -> Function:
         for p in signature.parameters.values()
         if p.kind != p.VAR_KEYWORD
     ]
-    defaults = DEFAULTS | {"shift": _default_shift(function.__name__)}
+    defaults = DEFAULTS | {"shift": default_shift(function.__name__)}
     shared = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
         for name, default in defaults.items()
@@ -129,17 +129,18 @@ def documented(function: Function, leaving_out: Sequence[str] = ()) -> Function:
     return function
 
 
-def _default_shift(statistic: str) -> int:
+def default_shift(statistic: str) -> int:
     return int(statistic in ("zscore", "fit_beta"))
 
 
 class Request(NamedTuple):
     plan: Plan
-    per_row: dict[str, Any]
+    per_row: dict[str, list[Any]]  # a list even where an option takes only one column
     columns: Any = None
     suffix: str | None = None
     streaming: bool = False
     plain: bool = False  # nothing but one decay's recurrence
+    absent: Any = None  # flags for rows that take no part
 
 
 def parse(statistic: str, options: dict[str, Any]) -> Request:
@@ -148,13 +149,28 @@ def parse(statistic: str, options: dict[str, Any]) -> Request:
         per_row, columns = {}, None
     else:
         options = dict(options)
-        per_row = {name: spec for name in PER_ROW if (spec := options.pop(name, None)) is not None}
+        specs = {name: options.pop(name, None) for name in PER_ROW}
+        per_row = {name: _items(name, spec) for name, spec in specs.items() if spec is not None}
+        if isinstance(specs["other"], float):
+            raise TypeError(
+                f"{statistic} takes the other series first, and then the decay; got "
+                f"other={specs['other']!r}"
+            )
         columns = options.pop("columns", None)
     cacheable = _CACHEABLE.issuperset(map(type, options.values()))
     request = (_cached_parse if cacheable else _parse)(statistic, tuple(per_row), **options)
     if not per_row and columns is None:
         return request
     return Request(request.plan, per_row, columns, request.suffix, request.streaming)
+
+
+def _items(option: str, spec: Any) -> list[Any]:
+    """A tuple of keys is a list of them, unless it may be one column's label."""
+    if option not in SEVERAL or not isinstance(spec, list | tuple):
+        return [spec]
+    if not spec:
+        raise ValueError(f"{option} takes at least one key; got {spec!r}")
+    return [spec] if isinstance(spec, tuple) and all(map(np.isscalar, spec)) else list(spec)
 
 
 def _parse(statistic: str, given: tuple[str, ...], /, **options: Any) -> Request:
@@ -187,7 +203,7 @@ def _parse(statistic: str, given: tuple[str, ...], /, **options: Any) -> Request
             unbiased=bias_correct,
             reading=reading,
         )
-        label = str(item.beta if isinstance(item, Decay) else item) if listed else None
+        label = as_text(item.beta if isinstance(item, Decay) else item) if listed else None
         paces.append(Pace(rule, per, label))
     if not paces or len({pace.label for pace in paces}) < len(paces):
         raise ValueError(f"{spelling} must list at least one decay, and none twice; got {value!r}")
@@ -195,7 +211,7 @@ def _parse(statistic: str, given: tuple[str, ...], /, **options: Any) -> Request
         blank = Mean(0.0, init)
     shift = _count(
         "shift",
-        options.get("shift", _default_shift(statistic)),
+        options.get("shift", default_shift(statistic)),
         "; a negative one would read the future",
     )
     plan = Plan(statistic, blank, tuple(paces), window, shift, _flag(options, "keep_missing"))
@@ -272,7 +288,7 @@ def _init(
         problem = f'init must be a finite number, "first" or "sma"; got {init!r}'
         if not (is_number(init) or isinstance(init, str)):
             raise TypeError(problem)
-        if init not in ("first", "sma") if isinstance(init, str) else not math.isfinite(init):
+        if init not in ("first", "sma") if isinstance(init, str) else not is_finite(init):
             raise ValueError(problem)
         if statistic == "sum":
             raise TypeError(f"sum has no start value: leave out init={init!r}")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ewa_frames import arrays, call
 from ewa_frames.columns import clocks, keys
 from ewa_frames.decay import SPELLINGS, Decay
+from ewa_frames.durations import as_text
 from ewa_frames.engine.plan import Pace
 from ewa_frames.engine.rows import Clock
 from ewa_frames.engine.run import Run
@@ -50,10 +51,11 @@ def plot(
     host = host_for(data)
     reading = call.read(host, request)
     groups = _groups(reading)
-    columns = [column for block in reading.blocks for column in arrays.columns(block)]
+    columns = arrays.columns(*reading.blocks)
     axes = _axes(pyplot, ax, len(groups), len(columns))
     outputs = Run(request.plan, reading.rows).outputs(columns)
     clock, x_label = _axis(host, request, reading)
+    zone = pd.Timestamp(0, tz=clock.zone).tzinfo
     panels = iter(axes.flat)
     for title, belongs in groups:
         rows = _in_order(clock.values, belongs, reading.rows.absent)
@@ -61,7 +63,7 @@ def plot(
         for number, column in enumerate(columns):
             panel = next(panels)
             if clock.zone:
-                panel.xaxis.axis_date(clock.zone)
+                panel.xaxis.axis_date(zone)
             _draw_points(panel, x, column[rows])
             for pace, output in zip(request.plan.paces, outputs, strict=True):
                 panel.plot(
@@ -72,7 +74,7 @@ def plot(
             if x.dtype.kind == "M":
                 dates = require("matplotlib.dates", "notebook")
                 panel.xaxis.set_major_formatter(
-                    dates.ConciseDateFormatter(panel.xaxis.get_major_locator(), tz=clock.zone)
+                    dates.ConciseDateFormatter(panel.xaxis.get_major_locator(), tz=zone)
                 )
     axes.flat[0].legend(fontsize="small")
     axes.flat[-1].set_xlabel(x_label)
@@ -123,7 +125,7 @@ def _axes(pyplot: Any, given: Any, groups: int, columns: int) -> NDArray[Any]:
 def _axis(host: Host, request: Request, reading: call.Reading) -> tuple[Clock, str]:
     """What runs along the bottom: the times or order, a pandas index of such, or the row number."""
     if len(reading.rows.clocks) == 1:
-        spec = request.per_row.get("times", request.per_row.get("order_by"))
+        spec = (request.per_row.get("times") or request.per_row["order_by"])[0]
         clock, label = reading.rows.clocks[0], spec if isinstance(spec, str) else ""
     elif isinstance(index := getattr(host.data, "index", None), pd.Index) and _is_scale(index):
         clock, label = clocks.to_clock(to_column(index, ""), "the index")[0], str(index.name or "")
@@ -146,16 +148,12 @@ def _in_order(x: NDArray[Any], belongs: Any, absent: Any) -> Any:
     rows: Any = slice(None) if belongs is None else np.flatnonzero(belongs)
     if (x[rows][1:] >= x[rows][:-1]).all():
         return rows
-    return np.arange(len(x))[rows][argsort(_numbers(x[rows]))]
-
-
-def _numbers(x: NDArray[Any]) -> NDArray[Any]:
-    return x.view(np.int64) if x.dtype.kind == "M" else x
+    return np.arange(len(x))[rows][argsort(arrays.ticks(x[rows]))]
 
 
 def _bins(x: NDArray[Any]) -> NDArray[Any]:
     """The first row of each pixel column that has any."""
-    numbers = _numbers(x)
+    numbers = arrays.ticks(x)
     edges = numbers[0] + np.linspace(0, numbers[-1] - numbers[0], COLUMNS, endpoint=False).astype(
         numbers.dtype
     )
@@ -196,7 +194,7 @@ def _outline(x: NDArray[Any], y: Floats) -> tuple[NDArray[Any], Floats]:
 
 
 def _legend(pace: Pace) -> str:
-    decay, unit = Decay(pace.rule.beta), "" if pace.per is None else str(pace.per.given)
+    decay, unit = Decay(pace.rule.beta), "" if pace.per is None else as_text(pace.per.given)
     per, times = (f" per {unit}", f" × {unit}") if unit else ("", "")
     window = round(decay.effective_window, 1)
     half = f"half-life {unit}: " if pace.per and pace.per.option == "halflife" else ""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, overload
+from typing import Any, Literal, Never, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,7 @@ from ewa_frames import arrays, threads
 from ewa_frames.columns import numbers
 from ewa_frames.decay import Decay
 from ewa_frames.engine import scan
-from ewa_frames.engine.job import Job
+from ewa_frames.engine.job import Job, track_fields
 from ewa_frames.hosts.base import narrowed
 from ewa_frames.hosts.numpy import as_array
 from ewa_frames.kernels import NO_FLOATS, Floats, call, compiled, loops
@@ -19,6 +19,7 @@ from ewa_frames.kernels.recurrence import Mean
 from ewa_frames.options import parse
 
 _NUMBERS = (float, int)
+_FIELDS = track_fields(Mean())  # pending decay, count, weight, mean
 
 
 class RunningAverage:
@@ -46,9 +47,14 @@ class RunningAverage:
         init: float | Literal["first", "sma"] | None = None,
         min_periods: int | None = None,
         ignore_na: bool = False,
+        **unknown: Never,
     ) -> None:
-        self._options = {name: value for name, value in locals().items() if name != "self"}
-        plan = parse("mean", self._options).plan
+        self._options = {
+            name: value for name, value in locals().items() if name not in ("self", "unknown")
+        }
+        plan = parse("mean", self._options | unknown).plan
+        if unknown:
+            raise TypeError(f"RunningAverage does not take {', '.join(unknown)}; Stream does")
         if plan.paces[0].label is not None:
             raise TypeError("RunningAverage takes one decay, not a list: make one for each")
         self._rule = plan.paces[0].rule
@@ -99,16 +105,16 @@ class RunningAverage:
                 return out
             self._tracks = np.tile(self._tracks, size)
         job = Job(Mean(), rule, values)
-        scan.run(job, np.arange(size), size, self._tracks.reshape(-1, 4))
+        scan.run(job, np.arange(size), size, self._tracks.reshape(size, _FIELDS))
         if len(means):  # that step gave each element its own weights; the means had moved already
-            self._tracks[3::4], self._means = means, NO_FLOATS
+            self._tracks[_FIELDS - 1 :: _FIELDS], self._means = means, NO_FLOATS
             return np.where(np.isnan(job.out), np.nan, means)
         return job.out
 
     @property
     def value(self) -> Any:
         """The current average; NaN until there is one."""
-        _, count, _, mean = self._tracks.reshape(-1, 4).T
+        _, count, _, mean = self._tracks.reshape(-1, _FIELDS).T
         value = np.where(
             count >= self._rule.min_periods, self._means if len(self._means) else mean, np.nan
         )

@@ -1,5 +1,6 @@
 """What a stream remembers between chunks, and how a chunk changes it."""
 
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,14 +29,12 @@ class Layout(NamedTuple):
     zones: list[str | None]  # of the times or order keys
 
 
-def require_names(per_row: dict[str, Any], rule: str) -> None:
-    for option, spec in per_row.items():
-        for item in spec if option.endswith("_by") and isinstance(spec, list) else [spec]:
-            if not is_label(item):
-                raise TypeError(
-                    f"{rule}, because each chunk has its own rows; {option} is a "
-                    f"{type(item).__name__}"
-                )
+def require_names(per_row: dict[str, list[Any]], rule: str) -> None:
+    for option, specs in per_row.items():
+        for spec in filterfalse(is_label, specs):
+            raise TypeError(
+                f"{rule}, because each chunk has its own rows; {option} is a {type(spec).__name__}"
+            )
 
 
 class State:
@@ -90,18 +89,15 @@ class State:
         request, before = self.request, self.layout
         if before and before.columns and host.is_frame:
             request = request._replace(columns=before.columns)
-        reading = call.read(host, request, ranked=False)
-        columns = (
-            [host.labels[position] for position in reading.positions] if host.is_frame else None
-        )
-        if request is not self.request and self.request.columns is None:
-            for position in set(host.numeric()) - reading.used - set(reading.positions):
-                raise ValueError(
-                    f"column {host.labels[position]!r} is numeric in this chunk, but was not in "
-                    "the "
-                    "first, which chose the columns to smooth. Name them with columns="
-                )
-        width = sum(block.shape[1] if block.ndim == 2 else 1 for block in reading.blocks)
+        reading = call.read(host, request, whole=False)
+        columns = [host.labels[p] for p in reading.positions] if host.is_frame else None
+        by_default = request is not self.request and self.request.columns is None
+        if by_default and (new := set(host.numeric()) - reading.used - set(reading.positions)):
+            raise ValueError(
+                f"column {host.labels[min(new)]!r} is numeric in this chunk, but was not in the "
+                "first, which chose the columns to smooth. Name them with columns="
+            )
+        width = sum(map(arrays.width, reading.blocks))
         if before and host.size and width * len(request.plan.paces) != len(before.names):
             raise ValueError(
                 f"this chunk has {width} columns to smooth, but the stream has "
@@ -141,7 +137,8 @@ class State:
                     "alike"
                 )
             unit = np.promote_types(last.dtype, clock.values.dtype)
-            past.fields[f"last.{number}"] = _refined(last, unit)
+            _refined(self.ledger.fields[f"last.{number}"], unit)  # every group's will have to fit
+            past.fields[f"last.{number}"] = last.astype(unit, copy=False)
             continued.append(Clock(_refined(clock.values, unit), clock.zone))
         return tuple(continued)
 

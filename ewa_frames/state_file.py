@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from ewa_frames.columns import single_array
 from ewa_frames.decay import Decay
-from ewa_frames.engine.job import flatten
+from ewa_frames.durations import DURATIONS, as_text
+from ewa_frames.engine.job import track_fields
 from ewa_frames.engine.rows import Clock, Past, Rows, Tail
 from ewa_frames.engine.run import Run
 from ewa_frames.kernels import NO_FLOATS
@@ -87,8 +88,8 @@ def _plain(value: Any) -> Any:
         return {"tuple": _plain(list(value))}
     if isinstance(value, list | range | np.ndarray | pd.Index):
         return [_plain(item) for item in value]
-    if isinstance(value, dt.timedelta | np.timedelta64 | pd.offsets.BaseOffset):
-        return str(pd.Timedelta(value))  # type: ignore[arg-type]
+    if isinstance(value, DURATIONS):
+        return as_text(value)
     if isinstance(value, dt.date):
         return {"timestamp" if isinstance(value, dt.datetime) else "date": value.isoformat()}
     value = (
@@ -165,9 +166,7 @@ def _fill(state: State, table: pa.Table, header: dict[str, Any]) -> None:
             _require(np.array_equal(tail.groups, groups))
             tail.fields[field] = values
         else:
-            width = (
-                (2 + len(flatten(state.request.plan.blank)),) if name.startswith("track.") else ()
-            )
+            width = (track_fields(state.request.plan.blank),) if name.startswith("track.") else ()
             past.fields[name] = values.reshape(count, *width)
     metadata = table.schema.metadata
     _require(_checksum(metadata[_HEADER], past) == metadata[_CHECKSUM])

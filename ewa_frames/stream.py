@@ -92,16 +92,23 @@ class Stream:
             *names,
             *ordered_by,
         ]
+        for position in range(len(labels)):  # a key may be smoothed too
+            while labels[position] in labels[:position]:
+                labels[position] = f"{labels[position]}_"
         table = pa.table(columns, [str(label) for label in labels])
         if kind == "pandas":
             return table.to_pandas().set_axis(labels, axis=1)
         return pl.from_arrow(table) if kind == "polars" else table
 
     def _named(self, option: str, count: int) -> list[Any]:
-        spec = self._state.request.per_row.get(option)
-        if spec is None:
-            return []
-        return list(spec) if isinstance(spec, list | tuple) and len(spec) == count else [spec]
+        specs = self._state.request.per_row.get(option, [])
+        if specs and len(specs) != count:  # a tuple of names, or a struct
+            return (
+                list(specs[0])
+                if isinstance(specs[0], tuple)
+                else [f"{option}_{n}" for n in range(count)]
+            )
+        return specs
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the options and the state to one Parquet file, all at once or not at all."""

@@ -119,3 +119,30 @@ def test_on_a_cluster_of_processes(tmp_path):
             options |= {"halflife": "2d", "times": "t", "group_by": "k"}
             result = client.compute(dd.read_parquet(tmp_path).ewa(**options)).result()
             assert_close(result["x"], FRAME.ewa(**options)["x"], scale=1)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        lambda f: f[f["w"] < 0.5],
+        lambda f: f.sort_values("w"),
+        lambda f: f[f["w"] < 0.5].reset_index(),
+    ],
+    ids=["filter", "sort", "filter and reset"],
+)
+def test_a_filter_on_the_average_stays_after_the_steps_that_feed_it(before):
+    def query(frame):
+        frame = before(frame)
+        return frame[frame["x"] > frame["x"].ewa(0.5)]["x"]
+
+    assert query(dd.from_pandas(FRAME, npartitions=3)).compute().tolist() == query(FRAME).tolist()
+
+
+def test_series_options_align_as_in_pandas():
+    frame = dd.from_pandas(FRAME, npartitions=3)
+    result, wanted = (f["x"][f["k"] > 9].ewa(0.5, weights=f["w"]) for f in (frame, FRAME))
+    pd.testing.assert_series_equal(result.compute(), wanted)
+    with pytest.raises(ValueError, match="one to one"):
+        frame["x"].ewa(0.5, weights=frame["w"][frame["k"] > 9]).compute()
+    with pytest.raises(TypeError, match="group_by="):
+        frame.groupby("k")["x"].ewa(0.5)

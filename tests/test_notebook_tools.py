@@ -120,3 +120,21 @@ def test_a_long_plot_draws_few_points_and_loses_no_extreme():
     assert {(777_777, 50), (1_234_567, -60)} <= set(map(tuple, points.get_xydata()))
     assert (np.nanmin(drawn), np.nanmax(drawn)) == (smooth.min(), smooth.max())
     assert np.isnan(drawn).any()
+
+
+def test_fit_does_not_depend_on_the_unit_of_time():
+    series, minutes = pd.Series(WALK), np.arange(600).astype("M8[m]")
+    beta = series.ewa.fit_beta()
+    for per, steps in (("1h", 60), ("1ms", 1 / 60_000)):
+        assert series.ewa.fit_beta(times=minutes, per=per) ** (1 / steps) == pytest.approx(
+            beta, abs=1e-4
+        )
+    with pytest.raises(ValueError, match="per near the rows' spacing"):
+        series.ewa.fit_beta(times=minutes, per="100d")
+
+
+def test_plot_in_a_fixed_offset_with_interval_keys():
+    series = pd.Series(WALK, pd.date_range("2024", periods=600, tz="+02:00"))
+    axes = series.ewa.plot(group_by=pd.cut(np.arange(600), [-1, 9, 600]))
+    axes[0].figure.canvas.draw()
+    assert [ax.get_title() for ax in axes] == ["(-1, 9]", "(9, 600]"]

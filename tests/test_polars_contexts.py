@@ -111,3 +111,14 @@ def test_streaming_refuses_rows_that_go_back_in_time(monkeypatch):
     query = FRAME.reverse().lazy().ewa(halflife=5, times="t", streaming=True)
     with pytest.raises(Exception, match="Sort the data by time"):
         query.collect()
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_lazy_options_with_several_outputs(streaming):
+    frame = FRAME.head(500).with_columns(
+        name=pl.when(X > 0).then(pl.col("k").cast(str)).cast(pl.Categorical), text=pl.lit("a")
+    )
+    wanted = frame.ewa(0.9, group_by=["name", "text"], order_by=["k", "t"])
+    for key in (pl.col("name", "text"), pl.struct("name", "text"), ~cs.numeric()):
+        query = frame.lazy().ewa(0.9, group_by=key, order_by=pl.col("k", "t"), streaming=streaming)
+        assert_frame_equal(query.collect(), wanted)

@@ -68,3 +68,26 @@ def test_finite_input_gives_a_mean_within_its_range(x, beta):
 def test_second_moments_stay_in_range(x, beta, slope):
     assert not (on_numpy("var", x, beta=beta) < 0).any()
     assert not (abs(on_numpy("corr", x, other=[slope * v for v in x], beta=beta)) > 1).any()
+
+
+@pytest.mark.parametrize("statistic", ["var", "corr"])
+@pytest.mark.parametrize("window", [None, 1500])
+def test_gaps_of_hundreds_of_half_lives(statistic, window):
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    times = np.random.default_rng(1).choice([1, 200, 600, 1200], 40).cumsum().tolist()
+    options = {"beta": 0.5, "per": 1, "times": times, "window": window}
+    options |= {"other": y} if statistic == "corr" else {}
+    assert_close(
+        on_numpy(statistic, x, **options), oracle.expected(statistic, x, **options), statistic
+    )
+
+
+def test_a_spike_of_no_weight_costs_no_digits():
+    x, options = [1, 2, 3, 1e18, 2, 1, 3], {"beta": 0.9, "weights": [1, 1, 1, 1e-60, 1, 1, 1]}
+    assert_close(on_numpy("var", x, **options), oracle.expected("var", x, **options), "var", 1)
+
+
+def test_an_overflowed_variance_gives_no_score_or_correlation():
+    x = [1e200, 2e200, 4e200, 1e200]
+    assert np.isnan(on_numpy("zscore", x, beta=0.5)).all()
+    assert np.isnan(on_numpy("corr", x, other=[1, 2, 4, 1], beta=0.5)).all()

@@ -138,10 +138,13 @@ def test_options_as_selectors_expressions_and_own_columns():
     for data in (frame, frame.lazy()):
         result = data.ewa(0.5, columns=cs.float()).lazy().collect()
         assert (result["x"].to_list(), result["y"].to_list()) == (X, pytest.approx(RIGHT))
-        for key in (pl.col("id") % 2, cs.starts_with("id", "fl"), frame["id"]):
+        for key in (pl.col("id") % 2, cs.starts_with("id", "fl"), ("id", "flag")):
             assert (
                 data.ewa(0.5, group_by=key).lazy().collect().equals(frame.ewa(0.5, group_by="id"))
             )
+    assert frame.ewa(0.5, group_by=frame["id"]).equals(frame.ewa(0.5, group_by="id"))
+    with pytest.raises(ValueError, match="cannot tell whether it is that column"):
+        frame.lazy().ewa(0.5, group_by=frame["id"])
     frame = pd.DataFrame(COLUMNS)
     assert frame.ewa(0.5, group_by=frame["id"]).equals(frame.ewa(0.5, group_by="id"))
     # A namesake from another frame is not one of ours.
@@ -156,6 +159,23 @@ def test_pandas_expressions():
     )
     assert result.equals(frame.ewa(0.5, group_by=pd.col("id") + 1))
     assert result["x"].tolist() == pytest.approx(RIGHT)
+    smooth = ewa_frames.mean(pd.col("x"), 0.5, group_by=[pd.col("id"), "flag"])
+    assert frame.assign(x=smooth)["x"].equals(result["x"])
+    # An option's expression aligns on the index, and spares every column that it reads.
+    result = frame.ewa(0.5, weights=(pd.col("y") * pd.col("id")).sort_values())
+    assert result.equals(frame.ewa(0.5, weights="y", columns="x"))
+
+
+def test_arrow_tables_from_pandas_go_back_to_it():
+    table = pa.Table.from_pandas(pd.DataFrame({"x": pd.array(X)}, [5, 1, 3]))
+    assert ewa_frames.mean(table, 0.5).to_pandas()["x"].to_dict() == pytest.approx(
+        {5: 8, 1: 4, 3: 20 / 7}
+    )
+
+
+def test_a_frame_that_forbids_duplicate_labels():
+    frame = pd.DataFrame({0: X}).set_flags(allows_duplicate_labels=False)
+    assert list(frame.ewa([0.5, 0.9])) == [0, "0_ewa_0.5", "0_ewa_0.9"]
 
 
 def test_pandas_options_align_on_the_index_and_name_its_levels():
@@ -179,6 +199,9 @@ def test_pandas_options_align_on_the_index_and_name_its_levels():
         np.array([1, "a", 1, "a"], object),
         np.array(["b", None, "b", np.nan], object),
         np.array([0.0, np.nan, -0.0, -np.nan]),
+        np.array([0, 1, 0, 1], np.longdouble),
+        np.array([0, 1, 0, 1], ">M8[s]"),
+        pl.Series([{"a": "x"}, {"a": None}] * 2, dtype=pl.Struct({"a": pl.Categorical})),
         np.array([2**64 - 1, 0] * 2, np.uint64),
         np.array([-(2**63), 2**63 - 1] * 2),
         pl.Series([1.5, None, 1.5, np.nan]),
@@ -222,6 +245,7 @@ class TestGroupby:
     def test_a_selection_may_leave_out_an_options_column(self):
         result = self.frame.groupby("k")[["x"]].ewa(0.5, order_by="t")
         assert (list(result), result["x"].tolist()[:3]) == (["x"], [6, 1, 2])
+        assert self.frame.groupby("k")["x"].ewa(0.5, order_by="t").equals(result["x"])
 
     def test_a_time_grouper_on_unsorted_rows(self):
         dates = pd.to_datetime(["2024-02-01", "2024-01-01", "2024-02-02", "2024-01-02"])

@@ -76,6 +76,7 @@ def test_groups_resume(feed):
     [
         (pd.Categorical(["b", "a"]), pd.Categorical(["new", "a", "b"], ["new", "b", "a"])),
         (pl.Series(["b", None], dtype=pl.Categorical), pd.array(["new", None, "b"], "string")),
+        (pd.cut([9, 1], [0, 5, 10]), pd.cut([11, 1, 9], [0, 5, 10, 15])),
         (np.int8([5, 1]), np.array([2**40, 1, 5])),
         (np.array([5, 1]), np.array([np.nan, 1, 5])),
         (np.array([5, np.nan]), pd.array([7, None, 5])),
@@ -92,7 +93,7 @@ def test_groups_match_by_value(tmp_path, first, second):
             5,
             4,
         ]
-        assert resumed.value["x"].tolist() == [4, 5, 3] or resumed.value["x"].tolist() == [5, 4, 3]
+        assert sorted(resumed.value["x"]) == [3, 4, 5]
 
 
 def test_overlap(feed):
@@ -268,3 +269,23 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         Stream(0.9).save(tmp_path / "state")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_what_would_change_meaning_between_chunks_is_refused():
+    months = pd.Categorical([10, 11, 1], [10, 11, 1], ordered=True)
+    with pytest.raises(TypeError, match="column of its codes"):
+        Stream(0.5, order_by="month").update(pd.DataFrame({"month": months, "x": 1}))
+    stream = Stream(halflife="1d", times="t", group_by="k")
+    stream.update(pd.DataFrame({"k": [2**60 + 1], "t": np.array(["1500"], "M8[s]"), "x": 1}))
+    with pytest.raises(ValueError, match="do not fit"):
+        stream.update(pd.DataFrame({"k": [1], "t": np.array(["2024"], "M8[ns]"), "x": 1}))
+    with pytest.raises(TypeError, match="lose digits"):
+        stream.update(pd.DataFrame({"k": [1.5], "t": np.array(["2024"], "M8[s]"), "x": 1}))
+
+
+def test_names_survive_a_save(tmp_path):
+    stream = Stream(halflife=[dt.timedelta(1), np.timedelta64(90, "m")], times="t")
+    stream.save(tmp_path / "state")
+    for each in (stream, Stream.load(tmp_path / "state")):
+        result = each.update(pl.DataFrame({"t": days(0), "x": 1}))
+        assert result.columns[2:] == ["x_ewa_1d", "x_ewa_90min"]

@@ -20,6 +20,8 @@ STAMPS = pd.to_datetime(TEXT)
         np.array(TEXT, "M8[D]"),
         ["2024-01-01T00:00Z", "2024-01-02 01:00:00+01:00", "", "2024-01-03T19:00-05:00"],
         ["1659-01-01", "1659-01-02", None, "1659-01-04"] if hasattr(pd, "col") else TEXT,
+        np.array(TEXT, "M8[m]"),
+        np.ma.array(STAMPS.fillna(STAMPS[0]).to_numpy("M8[ns]"), mask=STAMPS.isna()),
         STAMPS,
         STAMPS.as_unit("s").tz_localize("Asia/Tokyo"),
         STAMPS.to_period("D"),
@@ -105,3 +107,9 @@ def test_a_start_refuses_only_tied_observations_of_one_group():
     assert ewa_frames.mean([8, 2], halflife="9000d", times=times, init="first")[1] == pytest.approx(
         8
     )
+
+
+def test_a_beta_very_near_one_keeps_its_digits():
+    wanted = ewa_frames.mean(X, halflife=30 * np.log(2), times=[0, 1, None, 3])
+    result = ewa_frames.mean(X, effective_window=30 * 86400e9, per="1ns", times=STAMPS)
+    np.testing.assert_allclose(result, wanted, 1e-12)

@@ -24,21 +24,23 @@ def to_clock(column: Column, option: str) -> tuple[Clock, Flags | None]:
         return _from_arrow(column, option)
     kind = column.dtype.kind
     if kind in "mM":
-        if np.datetime_data(column.dtype)[0] in ("Y", "M") and kind == "M":
-            column = column.astype("M8[D]")
-        ticks = arrays.convert(column, column.dtype.newbyteorder("=")).view(np.int64)
+        unit = np.datetime_data(column.dtype)[0]
+        if unit in ("ps", "fs", "as") or (kind == "m" and unit in ("Y", "M", "generic")):
+            raise TypeError(
+                f"{option} is {column.dtype}; convert it to a unit from weeks to nanoseconds"
+            )
+        # Coarser units are not of a fixed length, or are unknown to Arrow.
+        fine = unit in ("s", "ms", "us", "ns") or column.dtype == "M8[D]"
+        column = arrays.convert(column, f"{kind}8[{unit if fine else 's'}]")
+        ticks = arrays.ticks(column)
         least = min(threads.split(lambda part: ticks[part].min(initial=0), len(ticks)))
-        return Clock(
-            ticks.view(column.dtype.newbyteorder("="))
-        ), ticks == _NAT if least == _NAT else None
+        return Clock(column), ticks == _NAT if least == _NAT else None
     if kind == "f":
         absent = ~np.isfinite(column)
         return Clock(arrays.convert(column, np.float64)), absent if absent.any() else None
     if kind in "iub":
         if column.dtype == np.uint64 and column.max(initial=0) >= 2**63:
-            raise ValueError(
-                f"{option} must fit a signed 64-bit integer; subtract its minimum first"
-            )
+            raise _too_large(option)
         return Clock(arrays.convert(column, np.int64)), None
     if kind in "OUT":
         return _from_objects(column.astype(object, copy=False), option)
@@ -67,6 +69,8 @@ def _from_objects(objects: NDArray[Any], option: str) -> tuple[Clock, Flags | No
     inferred = pd.api.types.infer_dtype(objects)
     if inferred.startswith("timedelta"):
         return to_clock(pd.to_timedelta(objects).to_numpy(), option)
+    if inferred == "integer" and max(map(abs, objects[~pd.isna(objects)])) >= 2**63:
+        raise _too_large(option)
     if inferred in ("integer", "time", "boolean", "empty") or pd.isna(objects).all():
         return _from_arrow(pa.chunked_array([pa.array(objects, from_pandas=True)]), option)
     if numbers.holds_only_numbers(objects):
@@ -80,7 +84,7 @@ def _from_text(texts: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | None
     strings = texts.to_numpy()
     times = pd.to_datetime(strings, format="ISO8601", utc=True, errors="coerce")
     written = pc.fill_null(pc.not_equal(pc.utf8_trim_whitespace(texts), ""), False).to_numpy()
-    if (unread := written & times.isna()).any():
+    if (unread := written & (times.isna() | (strings == "now") | (strings == "today"))).any():
         row = int(unread.argmax())
         raise ValueError(
             f"{option} is text, and row {row} has {strings[row]!r}, which is not ISO 8601 (such as "
@@ -95,6 +99,10 @@ def _from_text(texts: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | None
         )
     clock, absent = to_clock(times.tz_localize(None).to_numpy(), option)
     return Clock(clock.values, "UTC" if zoned.to_pylist() == [True] else None), absent
+
+
+def _too_large(option: str) -> ValueError:
+    return ValueError(f"{option} must fit a signed 64-bit integer; subtract its minimum first")
 
 
 def _wrong_type(column: Column, option: str) -> TypeError:

@@ -28,8 +28,6 @@ def _encode(key: Column) -> tuple[Indices, int]:
     if isinstance(key, Coded):
         return _encode(key.codes)
     if isinstance(key, pa.ChunkedArray):
-        if pa.types.is_struct(key.type):
-            return to_codes(key.flatten())
         if pa.types.is_nested(key.type):
             raise TypeError(f"group_by needs single values as keys, but one is {describe(key)}")
         if pa.types.is_null(key.type):
@@ -39,10 +37,14 @@ def _encode(key: Column) -> tuple[Indices, int]:
             return _hash(key)
         key = single_array(key).to_numpy(zero_copy_only=False)
     if key.dtype.kind in "iubmM":
-        return _encode_integers(key.view(np.int64) if key.dtype.kind in "mM" else key)
+        return _encode_integers(arrays.ticks(key))
     if key.dtype.kind == "f":  # one NaN and one zero, however many ways they are written
-        return _encode_integers(np.where(key == key, key + np.float64(0), np.nan).view(np.int64))
-    codes, uniques = pd.factorize(key.astype(object, copy=False))
+        floats = arrays.convert(key, np.float64)
+        return _encode_integers(np.where(floats == floats, floats + 0.0, np.nan).view(np.int64))
+    try:
+        codes, uniques = pd.factorize(key.astype(object, copy=False))
+    except TypeError as error:
+        raise TypeError(f"group_by needs single values as keys, but one has an {error}") from None
     return codes.astype(np.int64) + 1, len(uniques) + 1
 
 
@@ -93,7 +95,13 @@ def values_at(key: Column, rows: Indices) -> pa.Array:
     if isinstance(key, Coded):
         return values_at(key.decode(rows), np.arange(len(rows)))
     if isinstance(key, np.ndarray):
-        values = pa.array(key[rows], from_pandas=True)
+        try:
+            values = pa.array(key[rows], from_pandas=True)
+        except (pa.ArrowException, OverflowError) as error:
+            raise TypeError(
+                "here the keys of group_by must be all text, all numbers or all times; convert "
+                f"them with .astype(str). ({error})"
+            ) from None
     elif key.type in (pa.string_view(), pa.binary_view()):  # Arrow cannot take from these
         values = (
             pl.DataFrame(pa.table([key], ["key"]).to_reader()).to_series().gather(rows).to_arrow()

@@ -9,7 +9,7 @@ import numpy as np
 from ewa_frames import arrays, threads
 from ewa_frames.kernels import NO_FLOATS, Floats, compiled, loops
 from ewa_frames.kernels.ops import LANES
-from ewa_frames.kernels.recurrence import SUM, Rule
+from ewa_frames.kernels.recurrence import SUM, Mean, Rule
 
 Place = tuple[Any, Any]  # where a loop starts, as (rows, cells): integers, or a tuple for lanes
 LANES_FROM = 8192  # values that repay setting up lanes
@@ -68,7 +68,7 @@ class Job:
 
     def work(self, cost: int = 1) -> int:
         """The job's size for `threads`, given its loop's cost beside that of the plain mean."""
-        return len(self.out) * cost * (1 if len(self.blank) == 2 else 2)
+        return len(self.out) * cost * (1 if isinstance(self.blank, Mean) else 2)
 
     def segments(self, most: int, cost: int = 1) -> int:
         """How many stretches of each column, up to `most`, fill the lanes of every thread."""
@@ -101,3 +101,8 @@ def width(place: Place) -> int:
 def flatten(record: Any) -> list[float]:
     """The fields of a state as the kernels lay them out."""
     return [x for part in record for x in flatten(part)] if isinstance(record, tuple) else [record]
+
+
+def track_fields(blank: Any) -> int:
+    """The floats in a track or a span: a decay, a count, and the state."""
+    return 2 + len(flatten(blank))

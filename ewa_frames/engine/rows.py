@@ -38,6 +38,13 @@ class Rows(NamedTuple):
         return self.size > 0 and (self.absent is None or not self.absent.all())
 
 
+class Output(NamedTuple):
+    """The results for a column, or for a block of columns."""
+
+    values: Floats
+    whole: bool  # known to hold no missing value
+
+
 class Tail(NamedTuple):
     """Earlier rows that later results still need, oldest first within each group."""
 

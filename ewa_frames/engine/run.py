@@ -8,18 +8,11 @@ from ewa_frames import arrays, threads
 from ewa_frames.engine import scan, timeline
 from ewa_frames.engine.job import Job
 from ewa_frames.engine.plan import Plan
-from ewa_frames.engine.rows import Past, Rows
+from ewa_frames.engine.rows import Output, Past, Rows
 from ewa_frames.engine.shift import Shifts
 from ewa_frames.engine.window import Windows
 from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats, Indices, call, loops
 from ewa_frames.kernels.recurrence import MEAN, SHARE, UNCORRECTED, Rule
-
-
-class Output(NamedTuple):
-    """The results for a column, or for a block of columns."""
-
-    values: Floats
-    whole: bool  # known to hold no missing value
 
 
 class Task(NamedTuple):
@@ -65,7 +58,7 @@ class Run:
         if not line.size or not blocks[0].size:
             return [[Output(np.full(b.shape, np.nan), False) for b in blocks] for _ in plan.paces]
         if self._moves_rows():
-            blocks = [line.arrange(column) for block in blocks for column in arrays.columns(block)]
+            blocks = [line.arrange(column) for column in arrays.columns(*blocks)]
         outputs = []
         for number, pace in enumerate(plan.paces):
             spend = number + 1 == len(plan.paces) and not (again or line.has_ties)
@@ -74,8 +67,8 @@ class Run:
             outputs.append(threads.each(self._output, tasks, line.size * len(blocks)))
         if past:
             past.advance(self.rows.clocks, line.original(self.last), self.last >= 0)
-            if self.windows:
-                past.tails["window"] = self.windows.tail()
+            stages = {"window": self.windows, "shift": self.shifts}
+            past.tails = {name: stage.tail() for name, stage in stages.items() if stage}
         return outputs
 
     def _moves_rows(self) -> bool:

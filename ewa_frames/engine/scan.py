@@ -99,7 +99,7 @@ def _settling_rows(job: Job) -> int:
     if rule.ignore_na or rule.min_periods > 1:
         present = max(np.isfinite(job.inputs.values[:: len(job.out) // 2048 + 1]).mean(), 1e-3)
     rows = FORGET / max(forgotten, 1e-18) / (present if rule.ignore_na else 1)
-    return int(max(rows + 512, 2 * rule.min_periods / present))
+    return int(max(rows + 64, 2 * rule.min_periods / present))
 
 
 def _scan_columns(job: Job, tracks: Floats) -> bool:

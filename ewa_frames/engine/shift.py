@@ -17,6 +17,7 @@ class Shifts:
         self._steps = min(steps, size)
         self._sources: Indices | None = None
         self._kept: Indices | None = None
+        self._tail = self._earlier
         groups, elapsed = timeline.groups, timeline.elapsed
         if not (past or len(groups) or len(elapsed)):
             return
@@ -28,7 +29,7 @@ class Shifts:
         links = arrays.allocate(size + 1, np.int64)
         links[-1] = -1  # so that following a link from "no row" leads to "no row"
         call(indexing.link_steps, groups, elapsed, last, links[:-1])
-        self._sources = _follow(links, max(self._steps, 1))[count:-1]
+        self._sources = _follow(links, self._steps)[count:-1]
         if past:
             # One step more, because the next chunk may begin with a tie.
             marks = np.zeros(size, bool)
@@ -37,7 +38,11 @@ class Shifts:
             owners = groups[kept] if len(groups) else np.zeros(len(kept), np.int64)
             order = argsort(owners)
             self._kept = kept[order]
-            self.tail = past.tails["shift"] = Tail(owners[order], {})
+            self._tail = Tail(owners[order], {})
+
+    def tail(self) -> Tail:
+        """The latest steps of each group, once every result has been applied."""
+        return self._tail
 
     def apply(self, name: str, results: Floats) -> Floats:
         if self._sources is None:
@@ -50,7 +55,7 @@ class Shifts:
         if len(self._earlier.groups):
             results = np.concatenate([self._earlier.fields[name], results])
         if self._kept is not None:
-            self.tail.fields[name] = results[self._kept]
+            self._tail.fields[name] = results[self._kept]
         return arrays.pick(results, self._sources)
 
 

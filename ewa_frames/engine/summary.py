@@ -37,7 +37,7 @@ def summarise(plan: Plan, rows: Rows, blocks: list[Floats]) -> tuple[Summary, In
         )
         line.elapsed[first[found]] = 0  # `absorb` knows the time before
     first, last = line.original(first[found]), line.original(last[found])
-    columns = [line.arrange(column) for block in blocks for column in arrays.columns(block)]
+    columns = [line.arrange(column) for column in arrays.columns(*blocks)]
     per_row = line.arrange(rows.other), line.arrange(rows.weights)
     spans: list[list[Floats]] = []
     for pace in plan.paces:

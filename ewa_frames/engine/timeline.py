@@ -50,17 +50,13 @@ def build(rows: Rows, past: Past | None, timed: bool = True) -> Timeline:
     if timeline is None:
         if past:
             order = np.flatnonzero(_fresh_rows(rows, past, clock, last))
-        ranking = argsort(_ticks(clock if order is None else clock[order]))
+        ranking = argsort(arrays.ticks(clock if order is None else clock[order]))
         order = ranking if order is None else order[ranking]
         if not timed:
             return _subset(rows, order, NO_FLOATS)
         timeline = _measure(_subset(rows, order, clock), last, allowed)
         assert timeline is not None
     return timeline
-
-
-def _ticks(clock: NDArray[Any]) -> NDArray[Any]:
-    return clock.view(np.int64) if clock.dtype.kind in "mM" else clock
 
 
 def _subset(rows: Rows, order: Indices | None, clock: NDArray[Any]) -> Timeline:
@@ -82,7 +78,7 @@ def _one_clock(rows: Rows, past: Past | None) -> tuple[NDArray[Any], NDArray[Any
     ]
     if len(keys) == 1:
         return keys[0], lasts[0]
-    keys = [_ticks(np.concatenate(pair)) for pair in zip(keys, lasts, strict=True)]
+    keys = [arrays.ticks(np.concatenate(pair)) for pair in zip(keys, lasts, strict=True)]
     order = argsort(keys[-1])
     for key in keys[-2::-1]:
         order = arrays.take(order, argsort(arrays.take(key, order)))
@@ -96,7 +92,11 @@ def _one_clock(rows: Rows, past: Past | None) -> tuple[NDArray[Any], NDArray[Any
 
 def _measure(timeline: Timeline, last: NDArray[Any], allowed: Indices) -> Timeline | None:
     """The timeline with its elapsed times, or None if it is out of order."""
-    clock, groups, elapsed = _ticks(timeline.clock), timeline.groups, arrays.allocate(timeline.size)
+    clock, groups, elapsed = (
+        arrays.ticks(timeline.clock),
+        timeline.groups,
+        arrays.allocate(timeline.size),
+    )
 
     def measure(part: slice) -> int:
         return call(indexing.elapse, clock[part.start :], elapsed[1:][part])
@@ -104,7 +104,7 @@ def _measure(timeline: Timeline, last: NDArray[Any], allowed: Indices) -> Timeli
     # With one group, only its first row needs to know of the past.
     head, codes = (clock, groups) if len(groups) else (clock[:1], np.zeros(1, np.int64))
     course = call(
-        indexing.elapse_in_groups, head, codes, _ticks(last).copy(), allowed.copy(), elapsed
+        indexing.elapse_in_groups, head, codes, arrays.ticks(last).copy(), allowed.copy(), elapsed
     )
     if len(head) < len(clock):
         course = min(course, *threads.split(measure, len(clock) - 1))
@@ -147,9 +147,9 @@ def decays(timeline: Timeline, pace: Pace, spend: bool = False) -> Floats:
     if pace.per is None:
         return NO_FLOATS
     per = float(pace.per.in_ticks(timeline.clock.dtype))
-    if rule.beta in (0, 1):
+    if not (rule.beta and rule.alpha):
         return np.where(timeline.elapsed == 0, 1.0, rule.beta)
-    rate = np.log(rule.beta) / per
+    rate = (np.log1p(-rule.alpha) if rule.alpha < 0.5 else np.log(rule.beta)) / per
     out = timeline.elapsed if spend else arrays.allocate(timeline.size)
 
     @np.errstate(under="ignore", over="ignore")

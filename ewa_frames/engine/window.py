@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ewa_frames import arrays, threads
 from ewa_frames.durations import Span
-from ewa_frames.engine.job import Job, Place, flatten, width
+from ewa_frames.engine.job import Job, Place, track_fields, width
 from ewa_frames.engine.rows import Past, Tail
 from ewa_frames.engine.scan import ONE_LANE
 from ewa_frames.engine.timeline import Timeline
@@ -42,7 +42,7 @@ class Windows:
         elif len(ends) > 1:
             self._measure(NO_INDICES, min(window, size), ends, size)
         else:
-            self._deepest = max(min(window, size), 1)
+            self._deepest = min(window, size)
         self._ends = ends
 
     def _measure(self, clock: NDArray[Any], window: Any, ends: Indices, size: int) -> None:
@@ -84,7 +84,7 @@ class Windows:
             1 << self._deepest.bit_length(),
             self._deepest // PART + 1,
         )
-        span = (2 + len(flatten(job.blank))) * lanes
+        span = track_fields(job.blank) * lanes
         totals, ahead, suffixes = (np.empty(count * span) for count in (parts, parts, PART + 2))
         scratch = Scratch(arrays.allocate(ring * lanes), ring, totals, ahead, suffixes)
         return job.run(slide, *place, length, lead, self._deepest, depths, scratch)

@@ -1,21 +1,23 @@
 """Arrow arrays, record batches and tables."""
 
+import json
 from typing import Any
 
 import pyarrow as pa
 
 from ewa_frames.columns import Column, is_text, numbers
-from ewa_frames.engine.run import Output
+from ewa_frames.engine.rows import Output
 from ewa_frames.hosts.base import Host, NewColumns, each_column, host_for, narrowed, to_column
 from ewa_frames.kernels import Floats
 
 
 @to_column.register(pa.Array | pa.ChunkedArray)
 def from_arrow(values: Any, option: str = "") -> Column:
-    if pa.types.is_dictionary(values.type):
-        kind = pa.large_string() if is_text(values.type.value_type) else values.type.value_type
-        values = values.cast(pa.dictionary(values.type.index_type, kind)).cast(kind)
-    return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    column = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = pa.large_string() if is_text(column.type.value_type) else column.type.value_type
+    return pa.chunked_array([c.dictionary.cast(kind).take(c.indices) for c in column.chunks], kind)
 
 
 def to_arrow(values: Floats, whole: bool, like: pa.DataType) -> pa.Array:
@@ -71,6 +73,12 @@ class Table(Host):
             place = slice(source, source + 1) if label is None else slice(len(fields), None)
             fields[place] = [pa.field(label or old.name, array.type, metadata=old.metadata)]
             columns[place] = [array]
-        return type(self.data).from_arrays(
-            columns, schema=pa.schema(fields, self.data.schema.metadata)
-        )
+        metadata = self.data.schema.metadata
+        if pandas := self.data.schema.pandas_metadata:  # or `to_pandas` would cast results back
+            now, before = pa.schema(fields), self.data.schema
+            for entry in pandas["columns"]:
+                at = before.get_field_index(entry["field_name"] or "")
+                if at >= 0 and now.types[at] != before.types[at]:
+                    entry.update(pandas_type="float64", numpy_type="float64", metadata=None)
+            metadata[b"pandas"] = json.dumps(pandas)
+        return type(self.data).from_arrays(columns, schema=pa.schema(fields, metadata))

@@ -1,7 +1,7 @@
 """What every host adapter offers, and the rules that they share."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from ewa_frames import arrays
 from ewa_frames.columns import Coded, Column, numbers
-from ewa_frames.engine.run import Output
+from ewa_frames.engine.rows import Output
 from ewa_frames.kernels import Floats
 
 SHORT = 1 << 15  # columns with fewer rows are worth copying into one block
@@ -51,6 +51,10 @@ class Host:
 
     def select(self, spec: Any) -> list[int]:
         """The positions that `columns` names."""
+        if not (is_label(spec) or isinstance(spec, Collection)):
+            raise TypeError(
+                f"columns takes a name or a list of names, or a selector with Polars; got {spec!r}"
+            )
         positions = []
         for label in self.unpack(spec if is_label(spec) else list(spec)):
             found = self.find(label) if is_label(label) else []
@@ -59,9 +63,11 @@ class Host:
             positions += found
         return list(dict.fromkeys(positions))
 
-    def unpack(self, spec: Any) -> list[Any]:
+    def unpack(self, spec: Any, lists: bool = True) -> list[Any]:
         """A list is several names or keys; so is a tuple, unless it is a label."""
-        several = isinstance(spec, list) or (isinstance(spec, tuple) and not self.find(spec))
+        several = (
+            not self.find(spec) if isinstance(spec, tuple) else lists and isinstance(spec, list)
+        )
         return list(spec) if several else [spec]
 
     def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
@@ -132,7 +138,8 @@ def narrowed(values: Floats, single: bool) -> Any:
 @functools.singledispatch
 def host_for(data: Any) -> Host:
     raise TypeError(
-        "the data must be a pandas or Polars object, a list, a NumPy array, or an Arrow array or "
+        "the data must be a pandas or Polars series or eager frame, a list, a NumPy array, or an "
+        "Arrow array or "
         f"table; got {type(data).__module__}.{type(data).__name__}. For single numbers, use "
         "RunningAverage; for Dask, import ewa_frames.dask"
     )

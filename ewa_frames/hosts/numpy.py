@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames.columns import Column
-from ewa_frames.engine.run import Output
+from ewa_frames.engine.rows import Output
 from ewa_frames.hosts.base import Host, NewColumns, each_column, host_for, narrowed, to_column
 
 
 def as_array(values: Any) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        if values.dtype.kind == "f":
-            return np.asarray(values.filled(np.nan))
+        if values.dtype.kind in "fmM":
+            return np.where(values.mask, np.array(None).astype(values.dtype), values.data)
         return np.where(values.mask, np.array(None), values.data)
     array = np.asarray(values)
     # NumPy would turn the numbers and NaNs of a mixed list into text.
@@ -28,7 +28,7 @@ def _(values: Any, option: str) -> Column:
         raise ValueError(
             f"{option} needs one value for each row; got an array of shape {array.shape}"
         )
-    return array
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 class Array(Host):

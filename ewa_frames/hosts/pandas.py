@@ -10,7 +10,7 @@ from pandas.api.extensions import ExtensionArray
 
 from ewa_frames import arrays
 from ewa_frames.columns import Coded, Column, numbers
-from ewa_frames.engine.run import Output
+from ewa_frames.engine.rows import Output
 from ewa_frames.hosts.arrow import from_arrow, to_arrow
 from ewa_frames.hosts.base import (
     SHORT,
@@ -25,6 +25,7 @@ from ewa_frames.hosts.base import (
 from ewa_frames.kernels import Floats
 
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
+EXPRESSIONS: tuple[Any, ...] = (type(pd.col("")),) if hasattr(pd, "col") else ()  # pandas 3
 _OBJECT = np.dtype(object)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
@@ -45,6 +46,8 @@ def from_pandas(values: Any, option: str = "") -> Column:
             bool(dtype.ordered),
             lambda rows: from_pandas(labels.take(array.codes[rows], allow_fill=True)),
         )
+    if isinstance(dtype, pd.IntervalDtype):  # only of use as keys, which a stream must store
+        return np.where(array.isna(), np.array(None), np.asarray(array).astype(str))
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(array.to_timestamp())
     if isinstance(dtype, pd.ArrowDtype | pd.StringDtype | pd.DatetimeTZDtype) or isinstance(
@@ -66,7 +69,7 @@ def _like(values: Floats, whole: bool, dtype: Any) -> Any:
     return values
 
 
-def _align(spec: Any, index: pd.Index, option: str) -> Any:
+def align(spec: Any, index: pd.Index, option: str) -> Any:
     if spec.index is index or spec.index.equals(index):
         return spec
     problem = "has repeated labels"
@@ -85,17 +88,27 @@ def _align(spec: Any, index: pd.Index, option: str) -> Any:
     )
 
 
+class _Watched:
+    """Stands in for a frame, to learn which columns an expression reads."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.columns = frame, frame.columns
+        self.read: list[Hashable] = []
+
+    def __getitem__(self, label: Hashable) -> Any:
+        self.read.append(label)
+        return self._frame[label]
+
+
 class Pandas(Host):
     def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
         index = self.data.index
-        if hasattr(type(spec), "_eval_expression") and self.is_frame:  # pd.col, from pandas 3
-            try:
-                spec = spec._eval_expression(self.data)
-            except ValueError as error:
-                raise ValueError(f"{option}: {error}") from None
-            return [to_column(spec, option)], self.find(getattr(spec, "name", None))
+        if isinstance(spec, EXPRESSIONS) and self.is_frame:
+            frame = _Watched(self.data)
+            columns, _ = self.resolve(option, spec._eval_expression(frame))
+            return columns, [position for label in frame.read for position in self.find(label)]
         if isinstance(spec, pd.Series):
-            spec = _align(spec, index, option)
+            spec = align(spec, index, option)
             return [from_pandas(spec)], [
                 i for i in self.find(spec.name) if self._series(i).equals(spec)
             ]
@@ -225,10 +238,12 @@ class Frame(Pandas):
             for positions, values in self._arrays(new):
                 out._iset_item_mgr(positions, values)
             return out
+        strict = not data.flags.allows_duplicate_labels  # and the parts have no labels yet
+        lax = data.set_flags(allows_duplicate_labels=True) if strict else data
         parts = [
             data._constructor(values, data.index, copy=False) for _, values in self._arrays(new)
         ]
-        out = pd.concat([data, *parts], axis=1)
+        out = pd.concat([lax, *parts], axis=1)
         added = pd.Index([label for columns in new for label in columns.labels or ()])
         out.columns = data.columns.append(added).set_names(data.columns.names)
         return out.__finalize__(data)

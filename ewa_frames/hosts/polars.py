@@ -1,15 +1,14 @@
 """Polars series and eager frames."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 import pyarrow as pa
 
 from ewa_frames import arrays
 from ewa_frames.columns import Coded, Column, numbers
-from ewa_frames.engine.run import Output
+from ewa_frames.engine.rows import Output
 from ewa_frames.hosts.base import (
     SHORT,
     Host,
@@ -113,30 +112,32 @@ class Frame(Host):
 
     def select(self, spec: Any) -> list[int]:
         labels: list[Any] = []
-        for item in self.unpack(spec) if isinstance(spec, pl.Expr | list | tuple | str) else spec:
-            if isinstance(item, pl.Expr) and not item.meta.is_column_selection():
+        for item in spec if isinstance(spec, list | tuple) else [spec]:
+            if not isinstance(item, pl.Expr):
+                labels += [self.labels[position] for position in super().select(item)]
+            elif item.meta.is_column_selection():
+                labels += self._evaluate("columns", item).columns
+            else:
                 raise TypeError(
                     f"columns takes names or a selector; got the expression {item}. Call .ewa on "
                     "it instead"
                 )
-            labels += (
-                cs.expand_selector(self.data, item, strict=False)
-                if isinstance(item, pl.Expr)
-                else [item]
-            )
         return super().select(labels)
+
+    def _evaluate(self, option: str, expression: pl.Expr) -> pl.DataFrame:
+        try:
+            return cast("pl.DataFrame", self.data.select(expression))
+        except pl.exceptions.ColumnNotFoundError:
+            missing = [name for name in expression.meta.root_names() if not self.find(name)]
+            raise self.unknown(option, missing[0] if missing else expression) from None
 
     def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
         if isinstance(spec, pl.Expr):
-            try:
-                columns = self.data.select(spec).get_columns()
-            except pl.exceptions.ColumnNotFoundError:
-                missing = [name for name in spec.meta.root_names() if not self.find(name)]
-                raise self.unknown(option, missing[0] if missing else spec) from None
+            found = self._evaluate(option, spec).get_columns()
             used = [
                 position for name in columns_used(self.data, spec) for position in self.find(name)
             ]
-            return [from_polars(column) for column in columns], used
+            return [from_polars(column) for column in found], used
         columns, used = super().resolve(option, spec)
         if isinstance(spec, pl.Series):
             used = [i for i in self.find(spec.name) if self.data.to_series(i).equals(spec)]

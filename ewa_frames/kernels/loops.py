@@ -13,12 +13,14 @@ from ewa_frames.kernels.ops import everywhere, gather, load, scatter, store, sur
 from ewa_frames.kernels.recurrence import (
     CORR,
     MEAN,
+    MEAN_FIELDS,
     SHARE,
     Mean,
     Row,
     Rule,
     State,
     age,
+    fade,
     finite,
     is_observation,
     join,
@@ -45,7 +47,7 @@ def specialise(blank: State, rule: Rule, inputs: Inputs, extras: Extras) -> tupl
     if extras is not None:
         return rule, inputs
     beta, alpha, least_decay, min_periods = rule[:4]
-    reading = MEAN if len(blank) == 2 else min(rule.reading, CORR)
+    reading = MEAN if len(blank) == MEAN_FIELDS else min(rule.reading, CORR)
     return (
         Rule(
             beta, alpha, least_decay, min_periods, 0.0, False, False, False, rule.unbiased, reading
@@ -166,7 +168,7 @@ def summarise(blank: State, rule: Rule, inputs: Inputs, groups: Indices, summari
         pending, span = load(summaries, group, (0.0, (0.0, 0.0, blank)))
         row = read(inputs, rule, 0, 0, i)
         seen, pending = observe(is_observation(blank, row), pending, row, rule)
-        store(summaries, group, (pending, join(span, span_of(blank, seen), rule)))
+        store(summaries, group, (pending, join(span, span_of(blank, seen))))
 
 
 def absorb(blank: State, rule: Rule, summaries: Floats, gaps: Floats, tracks: Floats) -> None:
@@ -176,8 +178,8 @@ def absorb(blank: State, rule: Rule, summaries: Floats, gaps: Floats, tracks: Fl
         later, (lead, added, newer) = load(summaries, group, (0.0, (0.0, 0.0, blank)))
         pending = age(pending, gaps[group], rule)
         if added:
-            span = age(pending, lead, rule), added, newer
-            _, count, state = join((1.0, count, state), span, rule)
+            span = age(pending, lead, rule) if added == 1 else fade(pending, lead), added, newer
+            _, count, state = join((1.0, count, state), span)
             pending = 1.0
         store(tracks, group, (age(pending, later, rule), min(count, rule.min_periods), state))
 
@@ -206,7 +208,7 @@ def standardise(values: Floats, means: Floats, spreads: Floats) -> None:
     """Overwrites `spreads` with z-scores."""
     for i in range(len(values)):
         score = (values[i] - means[i]) / spreads[i]
-        spreads[i] = score if finite(values[i]) & (spreads[i] > 0.0) else nan
+        spreads[i] = score if finite(values[i]) & finite(spreads[i]) & (spreads[i] > 0.0) else nan
 
 
 def add_miss(

@@ -103,17 +103,19 @@ class Mean(NamedTuple):
 
 
 class Centre(NamedTuple):
-    """A mean held as the latest value plus an offset, so that the data's level costs no digits."""
+    """A mean held as a recent value plus an offset, so that the data's level costs no digits."""
 
-    latest: float = 0.0
+    anchor: float = 0.0
     offset: float = 0.0
 
 
 def recentre(old: Centre, new: Centre, by: Mix) -> tuple[Centre, float]:
     """The merged centre, and the distance between the two means."""
-    latest = where(by.share > 0.0, new.latest, old.latest)
-    before = old.offset + (old.latest - latest)
-    return Centre(latest, blend(before, new.offset, by)), new.offset - before
+    anchor = where(
+        by.share > 2.0**-26, new.anchor, old.anchor
+    )  # a spike of no weight makes a bad one
+    before, after = old.offset + (old.anchor - anchor), new.offset + (new.anchor - anchor)
+    return Centre(anchor, blend(before, after, by)), after - before
 
 
 def pool(old: float, new: float, x_gap: float, y_gap: float, by: Mix) -> float:
@@ -154,7 +156,7 @@ class Spread(NamedTuple):
 
     def read(self, pending: float, rule: Rule) -> float:
         if rule.reading == MEAN:
-            return self.x.latest + self.x.offset
+            return self.x.anchor + self.x.offset
         variance = unbias(self.xx, self.pairs, rule)
         return sqrt(variance) if rule.reading == STD else variance
 
@@ -189,10 +191,12 @@ class Joint(NamedTuple):
             return unbias(self.xy, self.pairs, rule)
         # The product of the two slopes neither overflows nor misses 1 for a series and itself.
         size = minimum(1.0, sqrt((self.xy / self.xx) * (self.xy / self.yy)))
-        return where(minimum(self.xx, self.yy) > TINY, where(self.xy < 0.0, -size, size), nan)
+        defined = between(TINY, self.xx, inf) & between(TINY, self.yy, inf)
+        return where(defined, where(self.xy < 0.0, -size, size), nan)
 
 
 State = TypeVar("State", Mean, Spread, Joint)
+MEAN_FIELDS = len(Mean._fields)  # how compiled code tells this state from the others
 
 
 class Row(NamedTuple):
@@ -207,6 +211,11 @@ class Row(NamedTuple):
 def age(decay: float, more: float, rule: Rule) -> float:
     product = decay * more
     return where(product > maximum(rule.least_decay, TINY), product, rule.least_decay)
+
+
+def fade(decay: float, more: float) -> float:
+    """As `age`, over several gaps: a floor here would give unequal observations equal weight."""
+    return where(decay * more > TINY, decay * more, 0.0)
 
 
 def is_observation(state: State, row: Row) -> bool:
@@ -265,8 +274,8 @@ def span_of(state: State, seen: Row) -> tuple[float, float, State]:
 
 
 def join(
-    older: tuple[float, float, State], newer: tuple[float, float, State], rule: Rule
+    older: tuple[float, float, State], newer: tuple[float, float, State]
 ) -> tuple[float, float, State]:
     """Two adjacent spans as one."""
     by = mix(older[2].weight * newer[0], newer[2].weight)
-    return age(older[0], newer[0], rule), older[1] + newer[1], older[2].merge(by, newer[2])
+    return fade(older[0], newer[0]), older[1] + newer[1], older[2].merge(by, newer[2])

@@ -68,29 +68,29 @@ def slide(
                 for number in range(parts, -1, -1):
                     store(ahead, number, suffix)
                     if number:
-                        suffix = join(load(totals, number, empty), suffix, rule)
+                        suffix = join(load(totals, number, empty), suffix)
                 old, block, middle = block, i, empty
             else:
-                middle = join(middle, prefix, rule)
+                middle = join(middle, prefix)
             part, prefix, ready = i, empty, first - 1
         if i >= 0 and first > ready:
             ready, suffix = block, middle
             if first < block:
                 number = max(first - 1 - old, 0) // PART
                 ready = min(old + (number + 1) * PART, block)
-                suffix = join(load(ahead, number, empty), middle, rule)
+                suffix = join(load(ahead, number, empty), middle)
             store(suffixes, 0, suffix)
             for j in range(ready - 1, first - 1, -1):
                 row = read(inputs, rule, rows, cells, j)
                 seen = observe(is_observation(blank, row), pending, row, rule)[0]
                 _, count, state = span_of(blank, seen)
-                suffix = join((load(decays, j & (ring - 1), pending), count, state), suffix, rule)
+                suffix = join((load(decays, j & (ring - 1), pending), count, state), suffix)
                 store(suffixes, ready - j, suffix)
         row = read(inputs, rule, rows, cells, i)
         seen, pending = observe(is_observation(blank, row), pending, row, rule)
         store(decays, i & (ring - 1), seen.decay)
-        prefix = join(prefix, span_of(blank, seen), rule)
+        prefix = join(prefix, span_of(blank, seen))
         if i >= 0:
-            _, count, state = join(load(suffixes, ready - first, empty), prefix, rule)
+            _, count, state = join(load(suffixes, ready - first, empty), prefix)
             whole = whole & write(out, inputs, cells, i, result(state, count, pending, rule))
     return everywhere(whole)

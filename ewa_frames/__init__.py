@@ -4,7 +4,8 @@ import pandas as pd
 import polars as pl
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
-from ewa_frames import accessor, expression, groupby, lazy, pandas_expression  # noqa: F401  (these register with `apply`)
+# Importing these registers their kinds of data with `call.apply`.
+from ewa_frames import accessor, expression, groupby, lazy, pandas_expression  # noqa: F401
 from ewa_frames.decay import Decay
 from ewa_frames.functions import corr, cov, mean, std, sum, var, zscore  # noqa: A004
 from ewa_frames.hosts.pandas import EXPRESSIONS

@@ -12,6 +12,7 @@ from ewa_frames.engine.run import Run
 from ewa_frames.extras import require
 from ewa_frames.hosts import host_for
 from ewa_frames.kernels import loops
+from ewa_frames.kernels.ops import LANES
 from ewa_frames.options import Options, default_shift, documented, parse
 
 GRID_STEP = 1.0  # between the memories that are tried first, in natural logarithms
@@ -62,8 +63,9 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
         trial = copy.copy(run)
         trial.plan = parse("mean", given | {"beta": min(kept ** (1 / step), _BELOW_ONE)}).plan
         outputs = trial.outputs(columns, again=True)[0]
+        sums = np.empty(2 * LANES)
         pairs = zip(columns, outputs, strict=True)
-        totals = [kernels.call(loops.squared_error, x, out.values, scale) for x, out in pairs]
+        totals = [kernels.call(loops.squared_error, x, out.values, scale, sums) for x, out in pairs]
         return math.fsum(total for total, _ in totals) if any(n for _, n in totals) else math.nan
 
     memories = np.exp(np.arange(-1, math.log(2 * run.line.size + 1), GRID_STEP))
@@ -87,7 +89,7 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
                 ),  # closer to a parabola than in beta
                 bounds=(math.log1p(-grid[high]), math.log1p(-grid[low])),
                 method="bounded",
-                options={"xatol": 3e-4},
+                options={"xatol": 1e-3},
             )
             best = min(best, (found.fun, -math.expm1(found.x)))
     if step > 1e10 or (least > 0.01 and best[1] < least * 1.001):

@@ -11,7 +11,7 @@ from ewa_frames.engine.plan import Plan
 from ewa_frames.engine.rows import Output, Past, Rows
 from ewa_frames.engine.shift import Shifts
 from ewa_frames.engine.window import Windows
-from ewa_frames.kernels import NO_FLOATS, NO_INDICES, Floats, Indices, call, loops
+from ewa_frames.kernels import NO_INDICES, Floats, Indices, call, loops
 from ewa_frames.kernels.recurrence import MEAN, SHARE, UNCORRECTED, Rule
 
 
@@ -84,15 +84,7 @@ class Run:
         if rule.started and rule.timed and self.line.has_ties:
             self._refuse_ties(task, rule)
         if self.plan.statistic == "zscore":
-            means, _ = self._smooth(task, rule._replace(reading=MEAN), keep=False)
-            spreads, _ = self._smooth(task, rule)
-            means, out = (
-                self._shift(f"mean.{task.name}", means),
-                self._shift(f"result.{task.name}", spreads),
-            )
-            flat = [array.ravel("K") for array in (task.values, means, out)]
-            threads.split(lambda part: call(loops.standardise, *(a[part] for a in flat)), out.size)
-            whole = False
+            out, whole = self._zscores(task, rule), False
             self._remember(task, out)
         else:
             out, whole = self._smooth(task, rule)
@@ -103,6 +95,14 @@ class Run:
             whole = scan.hide_gaps(self._job(task, rule, out))
         size = self.rows.size
         return Output(self.line.restore(out, size), whole and self.line.size == size)
+
+    def _zscores(self, task: Task, rule: Rule) -> Floats:
+        means, _ = self._smooth(task, rule._replace(reading=MEAN), keep=False)
+        means = self._shift(f"mean.{task.name}", means)
+        out = self._shift(f"result.{task.name}", self._smooth(task, rule)[0])
+        flat = [array.ravel("K") for array in (task.values, means, out)]
+        threads.split(lambda part: call(loops.standardise, *(a[part] for a in flat)), out.size)
+        return out
 
     def _job(self, task: Task, rule: Rule, out: Floats | None = None) -> Job:
         return Job(self.plan.blank, rule, task.values, self.other, self.weights, task.decays, out)
@@ -125,13 +125,11 @@ class Run:
         values = lay(f"values.{task.column}", task.values)
         if rule.started:
             # Each term keeps the share that it takes without a window.
-            shares = lay(
-                f"shares.{task.name}", self._scan(task, rule._replace(reading=SHARE), keep)[0]
-            )
+            shares, _ = self._scan(task, rule._replace(reading=SHARE), keep)
+            shares = lay(f"shares.{task.name}", shares)
             rule = rule._replace(started=False, ignore_na=True, reading=UNCORRECTED)
-            return self.windows.run(
-                Job(self.plan.blank, rule, values, NO_FLOATS, shares, 1 - shares)
-            )
+            job = Job(self.plan.blank, rule, values, weights=shares, decays=1 - shares)
+            return self.windows.run(job)
         per_row = {"other": self.other, "weights": self.weights, f"decays.{task.pace}": task.decays}
         laid = [lay(name, array) if len(array) else array for name, array in per_row.items()]
         return self.windows.run(Job(self.plan.blank, rule, values, *laid))

@@ -9,7 +9,17 @@ from math import nan
 from typing import Literal, NamedTuple
 
 from ewa_frames.kernels import Floats, Indices
-from ewa_frames.kernels.ops import everywhere, gather, load, scatter, store, surely, where, widen
+from ewa_frames.kernels.ops import (
+    LANES,
+    everywhere,
+    gather,
+    load,
+    scatter,
+    store,
+    surely,
+    where,
+    widen,
+)
 from ewa_frames.kernels.recurrence import (
     CORR,
     MEAN,
@@ -31,6 +41,7 @@ from ewa_frames.kernels.recurrence import (
 )
 
 Extras = Literal[True] | None
+_EVERY_LANE = (0,) * LANES
 CHECK_EVERY = 256  # rows between two looks at whether the weights have settled
 
 
@@ -219,15 +230,20 @@ def add_miss(
     return sums[0] + where(counts, error * error, 0.0), sums[1] + where(counts, 1.0, 0.0)
 
 
-def squared_error(values: Floats, forecasts: Floats, scale: float) -> tuple[float, float]:
-    """Summed over the rows that have both, and the number of those."""
-    even = odd = (0.0, 0.0)  # two sums, so that each addition need not wait for the last
-    for i in range(1, len(values), 2):
-        even = add_miss(even, gather(values, -1, i), gather(forecasts, -1, i), scale)
-        odd = add_miss(odd, gather(values, 0, i), gather(forecasts, 0, i), scale)
-    if len(values) % 2:
-        even = add_miss(even, values[-1], forecasts[-1], scale)
-    return even[0] + odd[0], even[1] + odd[1]
+def squared_error(
+    values: Floats, forecasts: Floats, scale: float, sums: Floats
+) -> tuple[float, float]:
+    """Summed over the rows that have both, and the number of those. `sums` is room for lanes."""
+    zero = widen(0.0, _EVERY_LANE)  # type: ignore[arg-type]
+    wide, rest = (zero, zero), (0.0, 0.0)
+    for slot in range(len(values) // LANES):
+        wide = add_miss(wide, load(values, slot, zero), load(forecasts, slot, zero), scale)
+    store(sums, 0, wide)
+    for i in range(len(values) // LANES * LANES, len(values)):
+        rest = add_miss(rest, values[i], forecasts[i], scale)
+    for lane in range(LANES):
+        rest = rest[0] + sums[lane], rest[1] + sums[LANES + lane]
+    return rest
 
 
 def step_one(rule: Rule, track: Floats, x: float) -> float:

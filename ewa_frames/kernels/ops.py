@@ -1,7 +1,8 @@
 """The primitives that kernels are written in.
 
-Each is defined here for one float. `lanes` compiles it both for one float and for a vector of
-`LANES` floats, so code that uses only these and arithmetic runs on either, with the same bits.
+Each is spelled out here for one float, apart from the two that need the compiler. `lanes` compiles
+them both for one float and for a vector of `LANES` floats, so code that uses only these and
+arithmetic runs on either, with the same bits.
 """
 
 import math

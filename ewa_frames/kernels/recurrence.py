@@ -72,6 +72,7 @@ def blend(old: float, new: float, by: Mix) -> float:
     mean = multiply_add(move, gap, where(by.mostly_old, old, new))
     if everywhere(between(DUST, gap, inf)):
         return mean
+    # Rare: the gap is next to nothing, or it overflowed.
     mean = where((abs(gap) > DUST) | (by.share == 0.0), mean, new)
     return where(finite(gap), mean, by.kept * old + by.share * new)
 
@@ -111,9 +112,8 @@ class Centre(NamedTuple):
 
 def recentre(old: Centre, new: Centre, by: Mix) -> tuple[Centre, float]:
     """The merged centre, and the distance between the two means."""
-    anchor = where(
-        by.share > 2.0**-26, new.anchor, old.anchor
-    )  # a spike of no weight makes a bad one
+    # A spike with next to no weight would make a bad anchor.
+    anchor = where(by.share > 2.0**-26, new.anchor, old.anchor)
     before, after = old.offset + (old.anchor - anchor), new.offset + (new.anchor - anchor)
     return Centre(anchor, blend(before, after, by)), after - before
 

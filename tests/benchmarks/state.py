@@ -1,5 +1,6 @@
 """Streams, running averages, files larger than memory, Dask, and fitting."""
 
+import itertools
 import sys
 import tempfile
 import warnings
@@ -122,8 +123,8 @@ def make_partition(number, size):
     )
 
 
-def by_pandas(part):
-    return part.sort_index().groupby("k")["x"].ewm(alpha=0.1).mean().droplevel(0)
+def by_pandas(part, beta):
+    return part.sort_index().groupby("k")["x"].ewm(alpha=1 - beta).mean().droplevel(0)
 
 
 def cluster(settings):
@@ -132,7 +133,15 @@ def cluster(settings):
 
     import ewa_frames.dask  # noqa: F401
 
-    times = {}
+    def beta():
+        """A little different each time, or the scheduler may still hold the last result."""
+        return 0.9 + next(runs) * 1e-14
+
+    def total(result):
+        """Makes Dask compute every row, without sending them all to the client."""
+        return result.sum().compute()
+
+    times, runs = {}, itertools.count()
     for workers in (1, 2):
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
         with (
@@ -143,14 +152,14 @@ def cluster(settings):
         ):
             frame = dd.from_map(make_partition, range(20), size=settings.rows(2_500_000)).persist()
             wait(frame)
-            # Summing makes Dask compute every result, without sending them all to the client.
-            calls = {workers: lambda f=frame: f.ewa(0.9, group_by="k")["x"].sum().compute()}
+            calls = {workers: lambda f=frame: total(f.ewa(beta(), group_by="k")["x"])}
             if workers == 2:
-                shuffled = frame.shuffle("k").map_partitions(by_pandas, meta=("x", float))
-                calls["shuffle"] = shuffled.sum().compute
+                calls["shuffle"] = lambda f=frame: total(
+                    f.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float))
+                )
             results = [[call()] * 2 for call in calls.values()]
             check("Dask", results[0], results[-1])
-            times |= race(calls, 4 * settings.budget, settings.repeats(3))
+            times |= race(calls, 6 * settings.budget, settings.repeats(3))
     yield faster(
         "Dask, 50M rows, 10k groups, two workers",
         times[2],

@@ -4,6 +4,7 @@ From 100k rows the target is twice the faster of pandas and Polars, each on its 
 `over` and `agg`, no slower than Polars). Below that it is no slower than the host's own call.
 """
 
+import tracemalloc
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,9 +13,10 @@ import polars as pl
 import pyarrow as pa
 
 import ewa_frames
-from tests.benchmarks.timing import check, faster, race, show, within
+from tests.benchmarks.timing import check, faster, megabytes, race, within
 
 SIZES = {"1k": 1000, "100k": 100_000, "10M": 10_000_000}
+POOLS = []  # a pool must outlive its buffers
 
 
 @dataclass
@@ -276,7 +278,7 @@ class Setup:
 
 
 def measure(case, size, label, settings):
-    """Yields a line for each interface that has a peer, and returns our time on Polars data."""
+    """A line for each interface that has a peer."""
     setup = Setup(case, size)
     peers = {"pandas": setup.by_pandas(), "Polars": setup.by_polars()}
     entries = {
@@ -298,7 +300,28 @@ def measure(case, size, label, settings):
         if rivals := {rival: times[call] for rival, call in rivals.items() if call}:
             best = min(rivals, key=rivals.get)
             yield faster(f"{case.name}, {label}, {name}", times[ours], best, rivals[best], target)
-    return times[entries["Polars"][0]]
+
+
+def peak_memory(call):
+    """Of NumPy and of Arrow, which are all that we allocate from."""
+    usual = pa.default_memory_pool()
+    POOLS.append(pa.proxy_memory_pool(usual))
+    pa.set_memory_pool(POOLS[-1])
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1] + POOLS[-1].max_memory()
+    tracemalloc.stop()
+    pa.set_memory_pool(usual)
+    return peak
+
+
+def growth(case, size, settings):
+    setups = Setup(case, size), Setup(case, size // 10)
+    calls = {number: setup.ours(setup.polars) for number, setup in enumerate(setups)}
+    large, small = race(calls, settings.budget / 4).values()
+    yield within(f"{case.name}, time at 10M", large, "1M", small, 12)
+    large, small = map(peak_memory, calls.values())
+    yield within(f"{case.name}, memory at 10M", large, "1M", small, 12, megabytes)
 
 
 def sweep(settings):
@@ -308,11 +331,9 @@ def sweep(settings):
         for label, size in SIZES.items():
             size = settings.rows(size) if size > 1000 else size
             if size // case.width >= 10 and label in settings.sizes:
-                seconds = yield from measure(case, size, label, settings)
+                yield from measure(case, size, label, settings)
                 if label == "10M":
-                    tenth = Setup(case, size // 10)
-                    before = race({0: tenth.ours(tenth.polars)}, settings.budget / 4)[0]
-                    yield within(f"{case.name}, growth to 10M", seconds, "1M", before, 12, show)
+                    yield from growth(case, size, settings)
 
 
 BENCHMARKS = [sweep]

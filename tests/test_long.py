@@ -19,6 +19,7 @@ DATA = {
     "gaps": np.where(RANDOM.random(SIZE) < 0.1, np.nan, NOISE),
     "sparse": np.where(RANDOM.random(SIZE) < 0.999, np.nan, NOISE),
     "flat runs": np.where(ROWS % 100_000 < 90_000, 0.1, NOISE),
+    "ramp": ROWS * 1.0,
     "zeros": np.where(ROWS < 50, NOISE, 0),
     "late start": np.where(ROWS < 300_000, np.nan, NOISE),
     "spikes": np.where(ROWS % 26_000 == 0, 1e150, NOISE),

@@ -81,10 +81,9 @@ def _scan_groups(job: Job, groups: Indices, group_count: int, tracks: Floats | N
         own = blank_tracks(job.blank, group_count) if tracks is None else tracks
 
         def scan_part(part: tuple[int, int]) -> bool:
-            where = *job.place(part[0], column), part[1] - part[0], own.ravel(), groups
-            if in_runs:
-                return job.run(loops.scan_runs, *where, own.shape[1])
-            return job.run(loops.scan_groups, *where)
+            place, length = job.place(part[0], column), part[1] - part[0]
+            loop = loops.scan_runs if in_runs else loops.scan_groups
+            return job.run(loop, *place, length, own.ravel(), groups, own.shape[1])
 
         return job.each(scan_part, list(pairwise(cuts)), ONE_LANE)
 
@@ -114,26 +113,26 @@ def _scan_segments(job: Job, tracks: Floats) -> bool:
     count = job.segments(job.size // lead)
     if not job.in_lanes(count):
         return _scan_columns(job, tracks)
-    length, spacing = job.size // count, CHECKPOINT
+    length, spacing = job.size // count, max(CHECKPOINT, 32 * count)
     if count == 1:
         lead, spacing = 0, length
     else:
         length -= (length - 8) % 16  # an odd number of cache lines, so lanes share no cache set
         lead = min(lead, length)
-    checkpoints = -(-length // spacing) + 1
-    layout = segments.Layout(
-        job.columns, count, length, lead, spacing, checkpoints, tracks.shape[1]
-    )
+    rest, checkpoints, fields = job.size - count * length, -(-length // spacing) + 2, len(tracks[0])
+    layout = segments.Layout(job.columns, count, length, rest, lead, spacing, checkpoints, fields)
     starts = range(0, count * length, length)
     places = job.places(starts, lanes=True)
     run_ins = job.places([max(start - lead, 0) for start in starts], lanes=True)
-    state = layout, tracks.ravel(), np.empty(len(places) * checkpoints * layout.fields * LANES)
+    tracks, marks = tracks.ravel(), np.empty(len(places) * checkpoints * fields * LANES)
 
     def scan_pack(pack: int) -> bool:
-        return job.run(segments.scan_pack, places[pack], run_ins[pack], pack, *state)
+        return job.run(segments.scan_pack, places[pack], run_ins[pack], pack, layout, tracks, marks)
 
-    def mend(columns: slice) -> bool:
-        return job.run(segments.mend, (columns.start, columns.stop), job.step, *state)
+    def mend(column: int) -> bool:
+        return job.run(segments.mend, column, column * job.step, layout, tracks, marks)
 
     whole = job.each(scan_pack, range(len(places)))
-    return all(threads.split(mend, job.columns, job.work() if count > 1 else 1)) and whole
+    if call(segments.join_up, layout, marks, tracks):
+        return whole
+    return job.each(mend, range(job.columns)) and whole

@@ -11,12 +11,13 @@ from typing import Any
 
 import numba
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload_method, register_jitable
 
 from ewa_frames.kernels import indexing, lanes, loops, recurrence, segments, sliding  # noqa: F401  (lanes registers itself)
 
 # Kernels allocate nothing, so they need no reference counting.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True}
 _alive: list[Any] = []  # an entry point does not own its machine code
 _SOURCE = hashlib.sha256(
@@ -67,14 +68,26 @@ def build(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..
     variant = f"{_SOURCE}{signature}{numba.config.BOUNDSCHECK}"
     copy = FunctionType(kernel.__code__, kernel.__globals__)
     copy.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:16]
-    jit = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    jit = numba.njit(nogil=True, **_OPTIONS)
     dispatcher = jit(copy)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
     try:
-        entry: Callable[..., Any] = dispatcher.compile(signature)
+        code = _load(dispatcher, signature) or _compile(dispatcher, signature)
     except (OSError, EOFError, pickle.UnpicklingError):  # the cache is damaged, or its disk is full
-        dispatcher = jit(copy)
-        entry = dispatcher.compile(signature)
-    _alive.append(dispatcher)
+        code = _compile(jit(copy), signature)
+    _alive.append(code)
+    entry: Callable[..., Any] = code.entry_point
     return entry
+
+
+def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    """`compile` reads the cache too, but first imports all of Numba and SciPy's linear algebra."""
+    load = getattr(dispatcher._cache, "_load_overload", None)
+    with global_compiler_lock:
+        return load and load(signature, dispatcher.targetctx)
+
+
+def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    dispatcher.compile(signature)
+    return dispatcher.overloads[signature]

@@ -201,6 +201,16 @@ def _scatter(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _prefetch(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    data = context.make_array(call.args[0])(context, builder, values[0]).data
+    pointer = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+    hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # to write, soon, data
+    shape = ir.FunctionType(ir.VoidType(), [pointer.type, *(hint.type for hint in hints)])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    builder.call(function, [pointer, *hints])
+    return context.get_dummy_value()
+
+
 def _widened(kind: Any, place: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         fields = [_widened(field, place) for field in kind]
@@ -268,6 +278,7 @@ def _type_scatter(array: Any, place: Any, offset: Any, value: Any) -> Any:
 
 _define(ops.everywhere, lambda flags: signature(types.boolean, flags), _everywhere)
 _define(ops.surely, lambda flags: signature(types.boolean, flags), _surely)
+_define(ops.prefetch, lambda array, _: signature(types.none, array, types.intp), _prefetch)
 _define(ops.gather, _type_gather, _gather)
 _define(ops.scatter, _type_scatter, _scatter)
 _define(ops.widen, lambda value, place: signature(_widened(value, place), value, place), _widen)

@@ -14,6 +14,7 @@ from ewa_frames.kernels.ops import (
     everywhere,
     gather,
     load,
+    prefetch,
     scatter,
     store,
     surely,
@@ -132,12 +133,15 @@ def scan_groups(
     length: int,
     tracks: Floats,
     groups: Indices,
+    fields: int,
 ) -> bool:
     """Advances the track of each row's group."""
     rule, inputs = specialise(blank, rule, inputs, extras)
     whole = True
     for i in range(length):
         group = gather(groups, rows, i)
+        if surely(i + 16 < length):
+            prefetch(tracks, gather(groups, rows, i + 16) * fields)
         track = load(tracks, group, (0.0, 0.0, blank))
         track, value = step(track, read(inputs, rule, rows, cells, i), rule)
         store(tracks, group, track)

@@ -59,6 +59,10 @@ def scatter(array: NDArray[Any], place: int, offset: int, value: Any) -> None:
     array[place + offset] = value
 
 
+def prefetch(array: NDArray[Any], position: int) -> None:
+    """Hints that this position will be read soon. It may lie out of bounds."""
+
+
 def widen(value: T, place: int) -> T:
     """A float, or nested tuples of floats, with as many lanes as `place` has."""
     return value

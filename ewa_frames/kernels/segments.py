@@ -1,13 +1,12 @@
 """One scan as many stretches side by side, with the bits of the sequential loop.
 
 Each stretch guesses its starting state by running in from some way before. The recurrence forgets,
-so the guess is nearly always the true state, bit for bit. `mend` checks that, and where it is not
-so, redoes the stretch from the true state until the two agree.
+so the guess is nearly always the true state, bit for bit. `join_up` checks that. Where it is not
+so, `mend` redoes the stretch from the true state until the two agree.
 """
 
+from math import copysign
 from typing import NamedTuple
-
-import numpy as np
 
 from ewa_frames.kernels import Floats
 from ewa_frames.kernels.loops import Extras, Inputs, scan
@@ -23,10 +22,11 @@ class Layout(NamedTuple):
 
     columns: int
     segments: int
-    length: int  # rows in a segment; a few are left over at the end
+    length: int  # rows in a segment
+    rest: int  # rows left over at the end, which every lane runs on for; at most `spacing`
     lead: int  # rows to run in over
     spacing: int  # rows between checkpoints
-    checkpoints: int
+    checkpoints: int  # from the start of a segment to its end, and one after the rest
     fields: int
 
 
@@ -67,6 +67,8 @@ def scan_pack(
                 marks[cell] = marks[cell - size]
             (rows, cells), target, start = place, out, (checkpoint - 1) * layout.spacing
             stop = min(start + layout.spacing, layout.length)
+            if checkpoint == layout.checkpoints - 1:
+                start, stop = layout.length, layout.length + layout.rest
         done = scan(blank, rule, inputs, extras, target, rows, cells, start, stop, marks[at:])
         if checkpoint:
             whole &= done
@@ -75,39 +77,61 @@ def scan_pack(
     return whole
 
 
+def agree(layout: Layout, marks: Floats, at: int, other: Floats, start: int, stride: int) -> bool:
+    """Whether a marked state equals another, down to the signs of its zeros."""
+    same = True
+    for field in range(layout.fields):
+        a, b = marks[at + field * LANES], other[start + field * stride]
+        same &= a == b and copysign(1.0, a) == copysign(1.0, b)
+    return same
+
+
+def take(layout: Layout, marks: Floats, at: int, track: Floats) -> None:
+    for field in range(layout.fields):
+        track[field] = marks[at + field * LANES]
+
+
+def join_up(layout: Layout, marks: Floats, tracks: Floats) -> bool:
+    """Whether each segment began as the one before ended. If so, `tracks` gets the final states."""
+    lanes = layout.segments * layout.columns
+    for lane in range(layout.columns, lanes):
+        end = first_field(layout, lane - layout.columns, layout.checkpoints - 2)
+        if not agree(layout, marks, first_field(layout, lane, 0), marks, end, LANES):
+            return False
+    for column in range(layout.columns):
+        final = first_field(layout, lanes - layout.columns + column, layout.checkpoints - 1)
+        take(layout, marks, final, tracks[column * layout.fields :])
+    return True
+
+
 def mend(
     blank: State,
     rule: Rule,
     inputs: Inputs,
     extras: Extras,
     out: Floats,
-    columns: tuple[int, int],
-    step: int,
+    column: int,
+    cells: int,
     layout: Layout,
     tracks: Floats,
     marks: Floats,
 ) -> bool:
-    """Walks each column's true state through its segments, and over the rows left at the end."""
-    size, bits = len(out) // layout.columns, marks.view(np.int64)
-    whole = True
-    for column in range(*columns):
-        track = tracks[column * layout.fields :]
-        row = 0
-        while row < size:
-            segment, offset = divmod(row, layout.length)
-            stop = size
-            if segment < layout.segments:
-                lane, end = segment * layout.columns + column, row - offset + layout.length
-                at, agree = first_field(layout, lane, offset // layout.spacing), True
-                for field in range(layout.fields):
-                    agree &= track.view(np.int64)[field] == bits[at + field * LANES]
-                if agree:
-                    at = first_field(layout, lane, layout.checkpoints - 1)
-                    for field in range(layout.fields):
-                        track[field] = marks[at + field * LANES]
-                    row = end
-                    continue
-                stop = min(row + layout.spacing, end)
-            whole &= scan(blank, rule, inputs, extras, out, 0, column * step, row, stop, track)
-            row = stop
+    """Walks a column's true state through its segments, and over the rows left at the end."""
+    size = layout.segments * layout.length + layout.rest
+    track = tracks[column * layout.fields :]
+    whole, row = True, 0
+    while row < size:
+        segment, offset = row // layout.length, row % layout.length
+        stop = size
+        if segment < layout.segments:
+            lane, end = segment * layout.columns + column, row - offset + layout.length
+            at = first_field(layout, lane, offset // layout.spacing)
+            # The first rows are always redone: the lane before may have run on into them.
+            if offset and agree(layout, marks, at, track, 0, 1):
+                take(layout, marks, first_field(layout, lane, layout.checkpoints - 2), track)
+                row = end
+                continue
+            stop = min(row + layout.spacing, end)
+        whole &= scan(blank, rule, inputs, extras, out, 0, cells, row, stop, track)
+        row = stop
     return whole

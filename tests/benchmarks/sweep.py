@@ -98,6 +98,7 @@ CASES = [
     *(Case(f"{share:.0%} missing", values=gaps(share)) for share in (0.01, 0.5, 0.99)),
     Case("99% missing, ignore_na", options={"ignore_na": True}, values=gaps(0.99)),
     Case("flat runs", values=lambda r, n: np.repeat(walk(r, 10), n // 10)),
+    Case("ramp", values=lambda r, n: np.arange(float(n))),
     Case("zero run", values=lambda r, n: walk(r, n) * (np.arange(n) < 100)),
     Case("std, flat runs", "std", values=lambda r, n: np.repeat(walk(r, 10), n // 10)),
     *(Case(f"{width:,} columns", width=width) for width in (2, 50, 10_000)),

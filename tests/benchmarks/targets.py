@@ -209,20 +209,26 @@ print({PEAK} - before)""")
 def start_up(settings):
     code = """
 import time, numpy as np, pandas as pd, polars as pl
-s = pd.Series(np.arange({}.0))
+s = pd.Series({})
 start = time.perf_counter()
 import ewa_frames
 imported = time.perf_counter()
 s.ewa(0.9)
 print([imported - start, time.perf_counter() - imported])"""
-    for size in (1000, settings.rows(1_000_000)):
+    size, noise = settings.rows(1_000_000), "np.random.default_rng(0).normal(size={})".format
+    inputs = {
+        "1,000 rows": noise(1000),
+        "1M rows": noise(size),
+        "1M rows of a ramp": f"np.arange({size}.0)",  # needs the loop that mends segments too
+    }
+    for name, values in inputs.items():
         with tempfile.TemporaryDirectory() as cache:
-            cold, *warm = (
-                in_new_process(code.format(size), NUMBA_CACHE_DIR=cache, PYTHONDONTWRITEBYTECODE="")
-                for _ in range(settings.repeats(6) + 1)
-            )
-        yield below(f"first call, {size:,} rows, nothing compiled", cold[1], 4)
-        yield below(f"first call, {size:,} rows", min(run[1] for run in warm), 0.6)
+            # An installed package has its bytecode on disk.
+            environment = {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+            runs = range(settings.repeats(5) + 1)
+            cold, *warm = (in_new_process(code.format(values), **environment) for _ in runs)
+        yield below(f"first call, {name}, nothing compiled", cold[1], 4)
+        yield below(f"first call, {name}", min(run[1] for run in warm), 0.6)
     yield below("`import ewa_frames`", min(run[0] for run in warm), 0.03)
 
 

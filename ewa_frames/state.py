@@ -1,5 +1,6 @@
 """What a stream remembers between chunks, and how a chunk changes it."""
 
+import contextlib
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
@@ -149,13 +150,14 @@ class State:
 def _refined(times: NDArray[Any], unit: np.dtype[Any]) -> NDArray[Any]:
     if times.dtype == unit:
         return times
-    refined = times.astype(unit)
-    if not np.array_equal(refined.astype(times.dtype), times, equal_nan=True):
-        raise ValueError(
-            f"the chunks' times are {times.dtype} and {unit}, and some do not fit the second; give "
-            "all the same dtype"
-        )
-    return refined
+    with contextlib.suppress(OverflowError):  # before 2.5, NumPy wraps around instead
+        refined = times.astype(unit)
+        if np.array_equal(refined.astype(times.dtype), times, equal_nan=True):
+            return refined
+    raise ValueError(
+        f"the chunks' times are {times.dtype} and {unit}, and some do not fit the second; give all "
+        "the same dtype"
+    )
 
 
 def _sort_of(clock: Clock) -> str:

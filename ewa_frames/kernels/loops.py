@@ -68,12 +68,16 @@ def specialise(blank: State, rule: Rule, inputs: Inputs, extras: Extras) -> tupl
     )
 
 
+def given(array: Floats, rows: int, i: int, default: float) -> float:
+    return gather(array, rows, i) if len(array) else widen(default, rows)
+
+
 def read(inputs: Inputs, rule: Rule, rows: int, cells: int, i: int) -> Row:
     return Row(
-        gather(inputs.decays, rows, i) if len(inputs.decays) else rule.beta,
-        gather(inputs.weights, rows, i) if len(inputs.weights) else 1.0,
+        given(inputs.decays, rows, i, rule.beta),
+        given(inputs.weights, rows, i, 1.0),
         gather(inputs.values, cells, i * inputs.stride),
-        gather(inputs.other, rows, i) if len(inputs.other) else 0.0,
+        given(inputs.other, rows, i, 0.0),
     )
 
 

@@ -13,7 +13,7 @@ from ewa_frames.hosts.numpy import as_array
 from ewa_frames.options import SEVERAL, Request
 from ewa_frames.state import State, require_names
 
-BATCH_ROWS = 1 << 19
+BATCH_ROWS = 1 << 18
 
 
 @in_memory.register

@@ -153,13 +153,11 @@ def cluster(settings):
             frame = dd.from_map(make_partition, range(20), size=settings.rows(2_500_000)).persist()
             wait(frame)
             calls = {workers: lambda f=frame: total(f.ewa(beta(), group_by="k")["x"])}
-            if workers == 2:
-                calls["shuffle"] = lambda f=frame: total(
-                    f.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float))
-                )
-            results = [[call()] * 2 for call in calls.values()]
-            check("Dask", results[0], results[-1])
             times |= race(calls, 6 * settings.budget, settings.repeats(3))
+            if workers == 2:  # afterwards, because a shuffle leaves the workers short of memory
+                peer = {"shuffle": lambda f=frame: total(f.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float)))}
+                check("Dask", [calls[2]()] * 2, [peer["shuffle"]()] * 2)
+                times |= race(peer, 0, 1)
     yield faster(
         "Dask, 50M rows, 10k groups, two workers",
         times[2],

@@ -155,7 +155,11 @@ def cluster(settings):
             calls = {workers: lambda f=frame: total(f.ewa(beta(), group_by="k")["x"])}
             times |= race(calls, 6 * settings.budget, settings.repeats(3))
             if workers == 2:  # afterwards, because a shuffle leaves the workers short of memory
-                peer = {"shuffle": lambda f=frame: total(f.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float)))}
+                peer = {
+                    "shuffle": lambda f=frame: total(
+                        f.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float))
+                    )
+                }
                 check("Dask", [calls[2]()] * 2, [peer["shuffle"]()] * 2)
                 times |= race(peer, 0, 1)
     yield faster(

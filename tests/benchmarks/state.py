@@ -148,9 +148,12 @@ def cluster(settings):
             LocalCluster(
                 n_workers=workers, env={"EWA_FRAMES_THREADS": "1"}, silence_logs=40, **options
             ) as local,
-            Client(local),
+            Client(local) as client,
         ):
-            frame = dd.from_map(make_partition, range(20), size=settings.rows(2_500_000)).persist()
+            # Left to itself, Dask may put two thirds of the input on one worker.
+            homes, size = itertools.cycle(client.nthreads()), settings.rows(2_500_000)
+            parts = [client.submit(make_partition, n, size, workers=next(homes)) for n in range(20)]
+            frame = dd.from_delayed(parts, meta=make_partition(0, 0)).persist()
             wait(frame)
             calls = {workers: lambda f=frame: total(f.ewa(beta(), group_by="k")["x"])}
             times |= race(calls, 6 * settings.budget, settings.repeats(3))

@@ -68,9 +68,7 @@ def resolve(host: Host, per_row: dict[str, list[Any]]) -> tuple[dict[str, list[C
     for option, specs in per_row.items():
         several = option in SEVERAL
         found = columns[option] = []
-        for spec in (
-            [key for item in specs for key in host.unpack(item, lists=False)] if several else specs
-        ):
+        for spec in [key for item in specs for key in host.unpack(item)] if several else specs:
             resolved, positions = host.resolve(option, spec)
             found += [field for column in resolved for field in _fields(column)]
             used.update(positions)

@@ -83,10 +83,9 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Options]
         low, high = max(i - 1, 0), min(i + 1, len(grid) - 1)
         lower, higher = sorted((errors[low], errors[high]))
         if value <= lower and 2 * value - higher < best[0]:
+            # The error is closer to a parabola in log(alpha) than in beta.
             found = optimize.minimize_scalar(
-                lambda log_alpha: error(
-                    -math.expm1(log_alpha)
-                ),  # closer to a parabola than in beta
+                lambda log_alpha: error(-math.expm1(log_alpha)),
                 bounds=(math.log1p(-grid[high]), math.log1p(-grid[low])),
                 method="bounded",
                 options={"xatol": 1e-3},

@@ -47,7 +47,7 @@ def _(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
                 hidden.append(spec.name.prefix(f"__ewa_{len(hidden)}_"))
                 per_row[option] += empty.select(hidden[-1]).columns
             else:
-                per_row[option] += host.unpack(spec, lists=False) if option in SEVERAL else [spec]
+                per_row[option] += host.unpack(spec) if option in SEVERAL else [spec]
     needed = {spec for specs in per_row.values() for spec in specs if isinstance(spec, str)}
     columns = [host.labels[position] for position in select(host, request, used)]
     if hidden:

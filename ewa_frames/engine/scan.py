@@ -26,9 +26,8 @@ def blank_tracks(blank: Any, count: int) -> Floats:
     track = _blank_track(blank)
     if count == 1:
         return track[None].copy()
-    tracks = arrays.allocate(count * len(track)).reshape(
-        count, len(track)
-    )  # aligned to cache lines
+    # Arrow's pool aligns the tracks to cache lines, and a plain zero fills faster than a row.
+    tracks = arrays.allocate(count * len(track)).reshape(count, len(track))
     tracks[:] = track if track.any() else 0
     return tracks
 

@@ -56,19 +56,16 @@ class Host:
                 f"columns takes a name or a list of names, or a selector with Polars; got {spec!r}"
             )
         positions = []
-        for label in self.unpack(spec if is_label(spec) else list(spec)):
+        for label in self.unpack(spec) if is_label(spec) else spec:
             found = self.find(label) if is_label(label) else []
             if not found:
                 raise self.unknown("columns", label)
             positions += found
         return list(dict.fromkeys(positions))
 
-    def unpack(self, spec: Any, lists: bool = True) -> list[Any]:
-        """A list is several names or keys; so is a tuple, unless it is a label."""
-        several = (
-            not self.find(spec) if isinstance(spec, tuple) else lists and isinstance(spec, list)
-        )
-        return list(spec) if several else [spec]
+    def unpack(self, spec: Any) -> list[Any]:
+        """A tuple is several names, unless it is a label."""
+        return list(spec) if isinstance(spec, tuple) and not self.find(spec) else [spec]
 
     def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
         """The columns that a per-row option stands for, and the input's own that it uses."""
@@ -139,9 +136,8 @@ def narrowed(values: Floats, single: bool) -> Any:
 def host_for(data: Any) -> Host:
     raise TypeError(
         "the data must be a pandas or Polars series or eager frame, a list, a NumPy array, or an "
-        "Arrow array or "
-        f"table; got {type(data).__module__}.{type(data).__name__}. For single numbers, use "
-        "RunningAverage; for Dask, import ewa_frames.dask"
+        f"Arrow array or table; got {type(data).__module__}.{type(data).__name__}. For single "
+        "numbers, use RunningAverage; for Dask, import ewa_frames.dask"
     )
 
 

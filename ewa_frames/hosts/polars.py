@@ -51,15 +51,6 @@ def to_polars(name: str, values: Floats, whole: bool, like: pl.DataType) -> pl.S
     return pl.Series(name, numbers.to_arrow(values, whole))
 
 
-def columns_used(frame: pl.DataFrame, expression: pl.Expr) -> list[str]:
-    names = expression.meta.root_names()
-    return (
-        names + frame.clear().select(expression).columns
-        if expression.meta.has_multiple_outputs()
-        else names
-    )
-
-
 @host_for.register(pl.Series)
 class Series(Host):
     kind = "polars"
@@ -133,11 +124,11 @@ class Frame(Host):
 
     def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
         if isinstance(spec, pl.Expr):
-            found = self._evaluate(option, spec).get_columns()
-            used = [
-                position for name in columns_used(self.data, spec) for position in self.find(name)
-            ]
-            return [from_polars(column) for column in found], used
+            found, names = self._evaluate(option, spec), spec.meta.root_names()
+            if spec.meta.has_multiple_outputs():  # a selector has no root names
+                names += found.columns
+            used = [position for name in names for position in self.find(name)]
+            return [from_polars(column) for column in found.get_columns()], used
         columns, used = super().resolve(option, spec)
         if isinstance(spec, pl.Series):
             used = [i for i in self.find(spec.name) if self.data.to_series(i).equals(spec)]
@@ -159,6 +150,5 @@ class Frame(Host):
             name: made[name] if name in made else self.data.to_series(i)
             for i, name in enumerate(self.labels)
         }
-        return pl.DataFrame(
-            old | made if "" in old else [*(old | made).values()]
-        )  # a list is faster
+        # A list is faster, but Polars would rename a column in it that is called "".
+        return pl.DataFrame(old | made if "" in old else [*(old | made).values()])

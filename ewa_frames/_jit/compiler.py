@@ -1,6 +1,7 @@
 """Compiles kernels with Numba, and keeps the machine code on disk where it can."""
 
 import contextlib
+import gc
 import hashlib
 import inspect
 import pickle
@@ -11,25 +12,15 @@ from typing import Any
 
 import numba
 from numba import types
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import (
-    NativeValue,
-    models,
-    overload,
-    overload_method,
-    register_jitable,
-    register_model,
-    unbox,
-)
 
-from ewa_frames._jit import memory, ops  # noqa: F401  (memory registers the primitives)
+from ewa_frames._jit import memory  # noqa: F401  (it registers the primitives)
+from ewa_frames._jit.calls import Named, Whole, register, register_methods
 
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True}
 _alive: list[Any] = []  # an entry point does not own its machine code
-_functions: dict[str, Any] = {}
-_methods: set[str] = set()
 _SOURCE = hashlib.sha256(
     b"".join(
         sorted(
@@ -42,58 +33,20 @@ _SOURCE = hashlib.sha256(
 ).hexdigest()
 
 
-class Named(types.Dummy):
-    """A function or a text as an argument. Its name is its type, which survives in the cache."""
-
-
-register_model(Named)(models.OpaqueModel)
-unbox(Named)(lambda kind, value, c: NativeValue(c.context.get_dummy_value()))
-
-
-@overload(ops.call_each, jit_options=_INLINED, strict=False)
-def _call_each(functions: Any, a: Any, b: Any) -> Any:
-    first = _functions[functions[0].name]
-    if len(functions) == 1:
-        return lambda functions, a, b: (first(a, b),)
-    return lambda functions, a, b: (first(a, b), ops.call_each(functions[1:], a, b))
-
-
-def _register(function: Any) -> str:
-    """Lets compiled code call this function, and those that it calls. Returns its name."""
-    name = f"{function.__module__}.{function.__qualname__}"
-    if name not in _functions:
-        _functions[name] = function
-        register_jitable(**_INLINED)(function)
-        for used in map(function.__globals__.get, function.__code__.co_names):
-            if inspect.isfunction(used) and used.__module__ != ops.__name__:
-                _register(used)
-    return name
-
-
-def _register_methods(record: type) -> None:
-    for name, method in vars(record).items():
-        if inspect.isfunction(method) and not name.startswith("_"):
-            _register(method)
-            if name not in _methods:
-                _methods.add(name)
-                _declare_method(name, inspect.signature(method))
-
-
-def _declare_method(name: str, parameters: inspect.Signature) -> None:
-    def find(self: Any, *_: Any) -> Any:
-        return getattr(self.instance_class, name, None)
-
-    find.__signature__ = parameters  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(find)
+class _Pipeline(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = Whole(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
 
 
 def _type_of(value: Any) -> Any:
     """Without the flags of arrays, which would each cost a compilation."""
     if isinstance(value, tuple):
-        _register_methods(type(value))
+        register_methods(type(value))
         return types.BaseTuple.from_types([*map(_type_of, value)], type(value))
     if inspect.isfunction(value):
-        return Named(_register(value))
+        return Named(register(value))
     if isinstance(value, str):
         return Named(f"text:{value}")
     kind = numba.typeof(value)
@@ -101,14 +54,14 @@ def _type_of(value: Any) -> Any:
 
 
 def build(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
-    _register(kernel)
+    register(kernel)
     signature = tuple(map(_type_of, arguments))
     # Numba keys its cache on the kernel's own file alone, and processes that add signatures to one
     # entry at once can mix them up. So each variant of each version gets an entry of its own.
     variant = f"{_SOURCE}{signature}{numba.config.BOUNDSCHECK}"
     copy = FunctionType(kernel.__code__, kernel.__globals__)
     copy.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:16]
-    jit = numba.njit(nogil=True, **_OPTIONS)
+    jit = numba.njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)
     dispatcher = jit(copy)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
@@ -129,5 +82,11 @@ def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
 
 
 def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    dispatcher.compile(signature)
+    collecting = gc.isenabled()
+    gc.disable()  # or Numba's many small objects set off passes over the whole of the user's heap
+    try:
+        dispatcher.compile(signature)
+    finally:
+        if collecting:
+            gc.enable()
     return dispatcher.overloads[signature]

@@ -27,7 +27,7 @@ class Path(NamedTuple):
         decay, weight, late = segment(where(seen & begun, length, 0.0))
         late = where(self.lean == 0.5, late, self.lean)
         value = blend(self.latest, new.latest, Mix(1.0, 1.0 - late, late, 1.0 - late, False, False))
-        along = mix(self.covered * decay, weight)
+        along = mix(self.covered * decay, weight, False)
         mean = blend(self.mean, where(late == 0.0, self.latest, value), along)
         return Path(
             maximum(self.weight, new.weight),
@@ -61,7 +61,7 @@ def read_path(state: Path, now: Now) -> float:
     if everywhere(held == 0.0):
         return state.mean
     decay, weight, _ = segment(held)
-    mean = blend(state.mean, state.latest, mix(state.covered * decay, weight))
+    mean = blend(state.mean, state.latest, mix(state.covered * decay, weight, False))
     return where(held == 0.0, state.mean, mean)
 
 

@@ -130,10 +130,10 @@ def weigh(past: float, count: float, seen: Row, rule: Rule) -> Mix:
         share = 1.0 - decay if rule.timed else seen.alpha
         warm = count >= rule.warm_up
         old, new = where(warm, decay, count), where(warm, new * share, new)
-    return mix(old, new)
+    return mix(old, new, False)
 
 
-def mix(old: float, new: float, of_spans: bool = False) -> Mix:
+def mix(old: float, new: float, of_spans: bool) -> Mix:
     total = old + new
     mostly_old = new <= old
     lesser = minimum(new, old) / maximum(total, 5e-324)  # 0 where both are

@@ -41,7 +41,7 @@ def read_gapless_mean(state: Side, now: Now) -> float:
 
 def read_settled_mean(state: Side, now: Now) -> float:
     """As `read_centred_mean`, where the later side weighs as much as this one."""
-    return blend(state.past_mean, now.x, mix(state.past_weight, state.weight))
+    return blend(state.past_mean, now.x, mix(state.past_weight, state.weight, False))
 
 
 def read_centred_mean(state: Side, now: Now) -> float:
@@ -51,7 +51,7 @@ def read_centred_mean(state: Side, now: Now) -> float:
         lead = where(later > 0.0, now.distance, FAR) - where(earlier > 0.0, state.since, FAR)
         earlier = earlier * exponential(minimum(lead, 0.0))[0]
         later = later * exponential(minimum(-lead, 0.0))[0]
-    by = mix(earlier, later)
+    by = mix(earlier, later, False)
     return where(by.total > 0.0, blend(state.past_mean, now.x, by), nan)
 
 

@@ -1,0 +1,128 @@
+"""Lets a kernel call plain functions and the methods of records, all of which are put in line.
+
+Numba's own `register_jitable` would optimise each of them and make its machine code, and then do so
+again within each caller. That adds to the wait for a first call.
+Every argument must be given, and by position.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    infer_getattr,
+    signature,
+)
+from numba.extending import NativeValue, models, register_model, unbox
+
+from ewa_frames._jit import ops
+from ewa_frames._jit.lanes import define
+
+_functions: dict[str, Callable[..., Any]] = {}
+
+
+class Named(types.Dummy):
+    """A function or a text as an argument. Its name is its type, which survives in the cache."""
+
+
+register_model(Named)(models.OpaqueModel)
+unbox(Named)(lambda kind, value, c: NativeValue(c.context.get_dummy_value()))
+
+
+class Whole(JITCodeLibrary):
+    """A kernel's code, which is optimised only once its parts are in place."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _Part(Whole):
+    """Code that is only ever linked into a kernel."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@functools.cache
+def _part(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+    flags, target = compiler.Flags(), cpu_target.target_context
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.forceinline, flags.error_model = True, "numpy"
+    library = _Part(target.codegen(), function.__qualname__)
+    typing = cpu_target.typing_context
+    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
+
+
+def _type_call(function: Callable[..., Any], *kinds: Any) -> Any:
+    return signature(_part(function, kinds).signature.return_type, *kinds)
+
+
+def _call(function: Callable[..., Any], context: Any, builder: Any, call: Any, values: Any) -> Any:
+    part = _part(function, call.args)
+    context.add_linking_libs([part.library])
+    return context.call_internal(builder, part.fndesc, part.signature, values)
+
+
+def register(function: Any) -> str:
+    """Lets compiled code call this function, and those that it calls. Returns its name."""
+    name = f"{function.__module__}.{function.__qualname__}"
+    if name not in _functions:
+        _functions[name] = function
+        define(function, *(functools.partial(step, function) for step in (_type_call, _call)))
+        for used in map(function.__globals__.get, function.__code__.co_names):
+            if inspect.isfunction(used) and used.__module__ != ops.__name__:
+                register(used)
+    return name
+
+
+def register_methods(record: type) -> None:
+    for name, method in vars(record).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            register(method)
+
+
+@infer_getattr
+class _Methods(AttributeTemplate):
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, record: Any, name: str) -> Any:
+        method = vars(record.instance_class).get(name)
+        return (
+            types.BoundFunction(_bound(method), record) if method in _functions.values() else None
+        )
+
+
+@functools.cache
+def _bound(method: Callable[..., Any]) -> type:
+    class Template(AbstractTemplate):
+        key = method
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            call = _type_call(method, self.this, *map(types.unliteral, arguments))
+            return signature(call.return_type, *call.args[1:], recvr=self.this)
+
+    return Template
+
+
+def _type_each(functions: Any, *kinds: Any) -> Any:
+    results = [_type_call(_functions[each.name], *kinds).return_type for each in functions]
+    return signature(types.Tuple(results), functions, *kinds)
+
+
+def _call_each(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    functions, one = call.args[0], signature(None, *call.args[1:])
+    results = [_call(_functions[f.name], context, builder, one, values[1:]) for f in functions]
+    return context.make_tuple(builder, call.return_type, results)
+
+
+define(ops.call_each, _type_each, _call_each)

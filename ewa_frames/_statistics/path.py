@@ -26,7 +26,7 @@ class Path(NamedTuple):
         seen, begun, length = new.weight > 0.0, self.weight > 0.0, self.since + new.since
         decay, weight, late = segment(where(seen & begun, length, 0.0))
         late = where(self.lean == 0.5, late, self.lean)
-        value = blend(self.latest, new.latest, Mix(1.0, 1.0 - late, late, 1.0 - late, False, False))
+        value = blend(self.latest, new.latest, Mix(1.0, 1.0 - late, late, late - 1.0, False, False))
         along = mix(self.covered * decay, weight, False)
         mean = blend(self.mean, where(late == 0.0, self.latest, value), along)
         return Path(

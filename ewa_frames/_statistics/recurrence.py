@@ -69,7 +69,7 @@ class Mix(NamedTuple):
     total: float
     kept: float
     share: float
-    lesser: float  # the smaller of the two shares, which is the exact one
+    move: float  # the smaller of the two, which is the exact one; negative if it is `kept`
     mostly_old: bool
     of_spans: bool  # whether both sides are spans, rather than a track and a row
 
@@ -136,22 +136,23 @@ def weigh(past: float, count: float, seen: Row, rule: Rule) -> Mix:
 def mix(old: float, new: float, of_spans: bool) -> Mix:
     total = old + new
     mostly_old = new <= old
-    lesser = minimum(new, old) / maximum(total, 5e-324)  # 0 where both are
-    kept = where(mostly_old, 1.0 - lesser, lesser)
-    return Mix(total, kept, where(mostly_old, lesser, 1.0 - lesser), lesser, mostly_old, of_spans)
+    # A tiny divisor in place of 0 would be subnormal, which is several times slower.
+    move = where(mostly_old, new, 0.0 - old) / where(total > 0.0, total, 1.0)
+    kept, share = where(mostly_old, 1.0 - move, 0.0 - move), where(mostly_old, move, 1.0 + move)
+    return Mix(total, kept, share, move, mostly_old, of_spans)
 
 
 def blend(old: float, new: float, by: Mix) -> float:
     """kept·old + share·new, as a move away from the heavier side, so a constant stays exact."""
-    gap = new - old
-    move = where(by.mostly_old, by.lesser, -by.lesser)
-    mean = multiply_add(move, gap, where(by.mostly_old, old, new))
+    gap, heavy = new - old, where(by.mostly_old, old, new)
+    mean = multiply_add(by.move, gap, heavy)
     ordinary = between(DUST, gap, inf) | (gap == 0.0)
     if everywhere(ordinary):
         return mean
     # Rare: the gap is next to nothing, or it overflowed.
-    mean = where(ordinary | (by.share == 0.0), mean, new)
-    return where(finite(gap), mean, by.kept * old + by.share * new)
+    mean = where(ordinary | (by.mostly_old & (by.move == 0.0)), mean, new)
+    light, lesser = where(by.mostly_old, new, old), abs(by.move)
+    return where(finite(gap), mean, (1.0 - lesser) * heavy + lesser * light)
 
 
 def finite(value: float) -> bool:

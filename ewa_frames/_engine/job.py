@@ -120,6 +120,9 @@ def _packs(
     starts: tuple[int, ...], columns: int, origin: int, stride: int, step: int
 ) -> list[tuple[Place, Place]]:
     """The last pack repeats its last lane, which then writes the same results again."""
+    if columns == stride == 1:
+        starts += starts[-1:] * (-len(starts) % LANES)
+        return [(pack, pack) for pack in zip(*[iter(starts)] * LANES, strict=True)]
     count = len(starts) * columns
     lanes = np.minimum(np.arange(count + -count % LANES), count - 1).reshape(-1, LANES)
     rows = np.array(starts)[lanes // columns]

@@ -20,6 +20,7 @@ from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.sliding import PART, Scratch, slide
 
 COST = 3  # joins for each row
+LONG = 1 << 15  # groups of this many rows each fill the lanes alone
 STRETCH = 1 << 17  # a long group is cut up for threads at fixed places, so that its bits stay put
 
 
@@ -40,7 +41,7 @@ class Windows:
             return
         longest = int(layout.lengths.max()) if line.groups.count > 1 else layout.size
         self.window = window = min(window, longest)
-        self._uniform = line.groups.count == 1
+        self._uniform = line.groups.count <= max(layout.size // LONG, 1)
         if not self._uniform and line.size >= LANES_FROM and shift < line.size:
             # With enough missing rows between them, groups can go through the lanes as one column.
             room = -(-(layout.lengths + (window - 1 + shift)) // window) * window
@@ -156,21 +157,22 @@ class Windows:
         """Stretches start where one loop's blocks would end."""
         assert isinstance(self.window, int)
         window, lead = self.window, self.window + shift
-        if job.columns == 1 and job.size < LANES_FROM:
+        ends = [0, job.size] if self.layout.has_gaps else self.layout.offsets.tolist()
+        if job.columns == len(ends) - 1 == 1 and job.size < LANES_FROM:
             return _slide(job, (0, 0), 0, job.size, window)
-        blocks = (job.size - lead) // window
-        segments = job.segments(blocks // 2, COST)
-        stretches, lanes = [([0], 0, job.size)], job.in_lanes(segments)
-        if segments > 1 and lanes:
-            each = -(-blocks // segments)
-            starts = [min(n * each, blocks - each) * window for n in range(segments)]
-            rest = ([blocks * window], lead, job.size - blocks * window)
-            stretches = [(starts, lead, lead + each * window), ([0], 0, lead), rest]
-        parts = [
-            (place, start, stop)
-            for starts, start, stop in stretches
-            for place in job.places(starts, lanes)
-        ]
+        most = job.segments((job.size - lead) // window // 2, COST)
+        lanes, parts = job.in_lanes(most), []
+        for origin, end in pairwise(ends):
+            size = end - origin
+            blocks = (size - lead) // window
+            share = -(-most * size // (job.size * LANES)) * LANES
+            count = min(most, share, blocks // 2) if lanes else 1
+            stretches = [([origin], 0, size if count < 2 else lead)]
+            if count > 1:  # each runs on as far as the last one must, which repeats a few results
+                each = -(-blocks // count)
+                starts = [origin + min(n * each, blocks - each) * window for n in range(count)]
+                stretches.insert(0, (starts, lead, size - (blocks - each) * window))
+            parts += [(p, a, b) for starts, a, b in stretches for p in job.places(starts, lanes)]
         return job.each(lambda part: _slide(job, part[0], part[1], part[2], window), parts, COST)
 
 

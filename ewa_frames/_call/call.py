@@ -1,7 +1,6 @@
 """One call on data in memory: read the columns, run the engine, write the result."""
 
 import functools
-from collections import Counter
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from ewa_frames._columns import Coded, Column, clocks, describe, is_blank, keys,
 from ewa_frames._engine import pipeline
 from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.matrices import Paired, results_at
-from ewa_frames._engine.rows import Block, Output, Rows, width
+from ewa_frames._engine.rows import Block, Output, Rows, either, width
 from ewa_frames._jit import NO_FLOATS, Flags
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
@@ -42,7 +41,7 @@ def apply(data: Any, request: Request) -> Any:
     if request.plain and not (host.is_frame or request.per_row):
         guards.refuse_newest_first(host)
         return host.series(pipeline.plain(request.plan.walks[0], host.block(0)))
-    prepared = read(host, request)
+    prepared = read(host, request, hasty=not (request.plan.pairing or "at" in request.per_row))
     if prepared.moments:
         outputs = results_at(request.plan, prepared.rows, prepared.blocks, prepared.moments)
     elif request.plan.pairing:
@@ -68,8 +67,8 @@ def rehearse(empty: Any, request: Request) -> tuple[Any, Prepared]:
     return apply(empty, request), prepared
 
 
-def read(host: Host, request: Request, chunked: bool = False) -> Prepared:
-    """`chunked` says that the data is one chunk among several."""
+def read(host: Host, request: Request, chunked: bool = False, hasty: bool = False) -> Prepared:
+    """`chunked` says that the data is one chunk among several. `hasty` allows `Rows.unchecked`."""
     if request.streaming:
         raise ValueError(
             "streaming=True is for a Polars LazyFrame; for other data in pieces, use Stream"
@@ -78,13 +77,13 @@ def read(host: Host, request: Request, chunked: bool = False) -> Prepared:
     positions = select(host, request, used)
     if chunked and not host.size:  # readers give the columns of an empty file any type
         columns = {o: c if o == "group_by" else [NO_FLOATS] * len(c) for o, c in columns.items()}
-    rows = to_rows(host.size, columns, request.absent, chunked)
+    rows = to_rows(host.size, columns, request.absent, chunked, hasty)
     if not rows.clocks:
-        guards.refuse_newest_first(host, rows.groups)
+        guards.refuse_newest_first(host, rows.groups if "group_by" in columns else None)
     moments = None
     if "at" in columns:
         clock, absent = clocks.to_clock(columns["at"][0], "at")
-        moments = Rows(rows.groups, (clock,), _either(absent, request.absent))
+        moments = Rows(rows.groups, (clock,), either(absent, request.absent))
         rows, moments = on_one_clock(rows, moments, "at")
     if chunked and host.is_frame and not host.size:
         blocks: list[Block] = [NO_FLOATS] * max(len(positions), 1)
@@ -115,10 +114,6 @@ def on_one_clock(rows: Rows, moments: Rows, option: str) -> tuple[Rows, Rows]:
     problem = option + " has {}, but times has {}"
     asked, clock = clocks.alike(moments.clocks[0], rows.clocks[0], problem)
     return rows._replace(clocks=(clock,)), moments._replace(clocks=(asked,))
-
-
-def _either(some: Flags | None, more: Flags | None) -> Flags | None:
-    return more if some is None else some if more is None else some | more
 
 
 def resolve(host: Host, per_row: dict[str, list[Any]]) -> tuple[dict[str, list[Column]], Used]:
@@ -193,7 +188,11 @@ def _by_default(host: Host, spared: set[int]) -> list[int]:
 
 
 def to_rows(
-    size: int, columns: dict[str, list[Column]], absent: Flags | None, chunked: bool
+    size: int,
+    columns: dict[str, list[Column]],
+    absent: Flags | None,
+    chunked: bool,
+    hasty: bool = False,
 ) -> Rows:
     groups = keys.to_groups(columns["group_by"], size) if "group_by" in columns else Grouping(size)
     found = []
@@ -206,18 +205,19 @@ def to_rows(
                         "chunk. Order by a column of its codes (.cat.codes or .to_physical())"
                     )
                 column = column.codes
-            clock, missing = clocks.to_clock(column, option)
+            clock, missing = clocks.unchecked_clock(column, option)
             found.append(clock)
-            absent = _either(absent, missing)
+            absent = either(absent, missing)
     weights = numbers.to_weights(columns["weights"][0]) if "weights" in columns else NO_FLOATS
     other = numbers.to_floats(columns["other"][0], "other") if "other" in columns else NO_FLOATS
     on = tuple(numbers.to_floats(c, "on") for c in columns["on"]) if "on" in columns else ()
     decays = NO_FLOATS
     if spelling := "beta" if "beta" in columns else "alpha" if "alpha" in columns else None:
         decays, missing = numbers.to_decays(columns[spelling][0], spelling)
-        absent = _either(absent, missing)
+        absent = either(absent, missing)
     seeds = numbers.to_seeds(columns["init"][0]) if "init" in columns else NO_FLOATS
-    return Rows(groups, tuple(found), absent, weights, other, decays, seeds, on)
+    rows = Rows(groups, tuple(found), absent, weights, other, decays, seeds, on, False, bool(found))
+    return rows if hasty else rows.checked()
 
 
 def write(host: Host, request: Request, prepared: Prepared, outputs: list[list[Output]]) -> Any:
@@ -261,12 +261,14 @@ def appended(host: Host, labels: list[Any], outputs: list[list[Output]]) -> Any:
 
 
 def _refuse_taken(host: Host, labels: list[Any]) -> None:
-    for label, times in Counter(labels).items():
-        if times > 1 or host.find(label):
+    seen = set()
+    for label in labels:
+        if label in seen or host.find(label):
             raise ValueError(
                 f"a result would have the name {label!r}, which is taken; choose another suffix, "
                 "or rename that column"
             )
+        seen.add(label)
 
 
 def result_labels(host: Host, request: Request, positions: list[int]) -> list[Any]:

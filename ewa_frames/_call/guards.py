@@ -27,15 +27,14 @@ _NUMBER = re.compile(
 
 def refuse_newest_first(host: Host, groups: Grouping | None = None) -> None:
     """Rows whose own times only fall, in the whole or within every group, would read the future."""
-    grouped = groups is not None and groups.count > 1
-    if (found := host.dates(grouped)) is None:
+    if (found := host.dates(groups is not None)) is None:
         return
     try:
         clock, absent = clocks.to_clock(found[0], "the index")
     except (TypeError, ValueError):  # so it is no index of times
         return
     ticks, whole = arrays.ticks(clock.values), Grouping(host.size)
-    for each in (whole, groups) if groups and grouped else (whole,):
+    for each in (whole, groups) if groups and groups.count > 1 else (whole,):
         rows = None if absent is None else np.flatnonzero(~absent)
         if only_falls(ticks, each) if rows is None else only_falls(ticks[rows], each.take(rows)):
             order = "data.index" if found[1] is None else repr(found[1])

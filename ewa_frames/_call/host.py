@@ -164,9 +164,11 @@ class Host:
         return ValueError(f"{option} names {label!r}, which is not a column: {known}")
 
     def block(self, position: int) -> Block:
-        label = self.labels[position]
-        what = "the data" if label is None or label == "" else f"column {label!r}"
-        return numbers.to_block(self.column(position), what)
+        def name() -> str:
+            label = self.labels[position]
+            return "the data" if label is None or label == "" else f"column {label!r}"
+
+        return numbers.to_block(self.column(position), name)
 
     def presence(self, position: int) -> Block:
         """A block with the gaps of a column of any type."""
@@ -208,8 +210,15 @@ def sampled_rows(size: int) -> range:
 
 def each_new(new: list[NewColumns]) -> list[tuple[int, Any, Output]]:
     """(source, new label or None, results) for each new column."""
+    if len(new) == len(new[0].sources) == new[0].output.values.ndim == 1:
+        [(sources, output, labels)] = new
+        return [(sources[0], labels and labels[0], output)]
     return [
-        (source, labels[number] if labels else None, Output(values, output.complete, output.valid))
+        (
+            source,
+            labels[number] if labels else None,
+            Output(values, output.complete, output.missing),
+        )
         for sources, output, labels in new
         for number, (source, values) in enumerate(
             zip(sources, each_column(output.values), strict=True)

@@ -21,18 +21,23 @@ from ewa_frames._columns import (
     unpacked,
     widened,
 )
-from ewa_frames._engine import arrays, threads
+from ewa_frames._engine import arrays
 from ewa_frames._engine.rows import Clock
 from ewa_frames._jit import Flags
 
-NAT = np.iinfo(np.int64).min
 _ZONE = r"\d[T ]\d.*(Z|[+-]\d\d?(:?\d\d)?)\s*$"
 
 
 def to_clock(column: Column, option: str) -> tuple[Clock, Flags | None]:
     """The clock, and which rows have no value in it, if any."""
+    clock, absent = unchecked_clock(column, option)
+    return clock, clock.blanks() if absent is None else absent
+
+
+def unchecked_clock(column: Column, option: str) -> tuple[Clock, Flags | None]:
+    """The same, but with no pass to look for NaT."""
     if isinstance(column, Coded):
-        return to_clock(column.decode(slice(None)), option)
+        return unchecked_clock(column.decode(slice(None)), option)
     if isinstance(column, pa.ChunkedArray):
         return _from_arrow(column, option)
     kind = column.dtype.kind
@@ -45,9 +50,7 @@ def to_clock(column: Column, option: str) -> tuple[Clock, Flags | None]:
         # Coarser units are not of a fixed length, or are unknown to Arrow.
         fine = unit in ("s", "ms", "us", "ns") or column.dtype == "M8[D]"
         column = arrays.convert(column, f"{kind}8[{unit if fine else 's'}]")
-        ticks = arrays.ticks(column)
-        least = min(threads.split(lambda part: ticks[part].min(initial=0), len(ticks)))
-        return Clock(column), ticks == NAT if least == NAT else None
+        return Clock(column), None
     if kind == "f":
         absent = ~np.isfinite(column)
         return Clock(arrays.convert(column, np.float64)), absent if absent.any() else None
@@ -73,12 +76,12 @@ def _from_arrow(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | No
     if pa.types.is_time(kind):
         column = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     elif pa.types.is_integer(kind) and column.null_count:  # as floats they would lose digits
-        return to_clock(column.fill_null(0), option)[0], column.is_null().to_numpy()
+        return unchecked_clock(column.fill_null(0), option)[0], column.is_null().to_numpy()
     elif not (pa.types.is_temporal(kind) or pa.types.is_integer(kind)):
         if not (numbers.is_numeric(kind) or pa.types.is_boolean(kind)):
             raise _wrong_type(column, option)
-        return to_clock(numbers.to_floats(column, option), option)
-    clock, absent = to_clock(single_array(column).to_numpy(zero_copy_only=False), option)
+        return unchecked_clock(numbers.to_floats(column, option), option)
+    clock, absent = unchecked_clock(single_array(column).to_numpy(zero_copy_only=False), option)
     return Clock(clock.values, getattr(kind, "tz", None)), absent
 
 
@@ -104,7 +107,7 @@ def _from_decimals(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags |
         return _from_arrow(column.cast(pa.int64()), option)
     floats = numbers.to_floats(column, option)
     if np.nanmax(np.abs(floats)) < 10.0 ** (15 - column.type.scale):  # floats keep 15 digits
-        return to_clock(floats, option)
+        return unchecked_clock(floats, option)
     return _from_numbers(column.to_numpy(), option)
 
 
@@ -117,19 +120,19 @@ def _from_numbers(values: NDArray[Any], option: str) -> tuple[Clock, Flags | Non
     for value in exact:
         if value not in (near := float(value), Decimal(repr(near))):
             raise _too_many_digits(option, value)
-    return to_clock(numbers.to_floats(values, option), option)
+    return unchecked_clock(numbers.to_floats(values, option), option)
 
 
 def _from_objects(values: NDArray[Any], option: str) -> tuple[Clock, Flags | None]:
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("timedelta"):
-        return to_clock(pd.to_timedelta(values).to_numpy(), option)
+        return unchecked_clock(pd.to_timedelta(values).to_numpy(), option)
     if inferred == "time" and any(getattr(value, "tzinfo", None) for value in values):
         raise TypeError(f"{option} has times of day with a zone; give them a date, or no zone")
     if inferred in ("time", "boolean", "empty") or pd.isna(values).all():
         return _from_arrow(pa.chunked_array([pa.array(values, from_pandas=True)]), option)
     if inferred == "floating":
-        return to_clock(numbers.to_floats(values, option), option)
+        return unchecked_clock(numbers.to_floats(values, option), option)
     if numbers.holds_only_numbers(values):
         return _from_numbers(values, option)
     codes, uniques = objects.factorize(values)  # dates and datetimes print as ISO 8601
@@ -154,7 +157,7 @@ def _from_text(texts: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | None
             f"{option} has some times with a UTC offset and some without, so the time between them "
             "is unknown. Parse them first, and give the plain ones their time zone"
         )
-    clock, absent = to_clock(times.tz_localize(None).to_numpy(), option)
+    clock, absent = unchecked_clock(times.tz_localize(None).to_numpy(), option)
     return Clock(clock.values, "UTC" if zoned.to_pylist() == [True] else None), absent
 
 

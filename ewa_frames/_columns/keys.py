@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ewa_frames._columns import Coded, Column, objects, runs, single_array, unpacked, widened
 from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.grouping import Grouping, Presumed
 from ewa_frames._engine.job import LANES_FROM
 from ewa_frames._jit import Indices, run_kernel
 from ewa_frames._kernels import indexing
@@ -22,6 +22,11 @@ _VIEWS = (pa.string_view(), pa.binary_view())
 def to_groups(keys: list[Column], size: int) -> Grouping:
     if size < LANES_FROM:
         return _coded(keys, size)
+    key = runs.likely_sorted(keys, size)
+    return _found(keys, size) if key is None else Presumed(key, lambda: _found(keys, size))
+
+
+def _found(keys: list[Column], size: int) -> Grouping:
     found = runs.find(keys, size)
     if found is None:
         groups = _coded(keys, size)
@@ -32,15 +37,25 @@ def to_groups(keys: list[Column], size: int) -> Grouping:
     groups, rising = found
     if rising:
         return groups
-    heads = _coded([_rows_of(key, groups.offsets[:-1]) for key in keys], groups.count)
-    if heads.count == 1:
-        return Grouping(size)
-    new = np.flatnonzero(np.diff(heads.codes, prepend=-1))
-    if len(new) > np.count_nonzero(np.bincount(heads.codes)):  # a key comes back after others
-        return Grouping(size, heads.count, arrays.take(heads.codes, groups.codes))
-    if len(new) == groups.count:
-        return groups
-    return Grouping.from_offsets(np.append(groups.offsets[new], size))
+    firsts = [_rows_of(key, groups.offsets[:-1]) for key in keys]
+    repeats = _repeats_if_sorted(firsts[0]) if len(keys) == 1 else None
+    if repeats is None:
+        heads = _coded(firsts, groups.count)
+        if heads.count == 1:
+            return Grouping(size)
+        repeats = np.flatnonzero(heads.codes[1:] == heads.codes[:-1])
+        if groups.count - len(repeats) > np.count_nonzero(np.bincount(heads.codes)):
+            # A key comes back after others.
+            return Grouping(size, heads.count, arrays.take(heads.codes, groups.codes))
+    return groups.joined(repeats + 1) if len(repeats) else groups
+
+
+def _repeats_if_sorted(key: Column) -> Indices | None:
+    """Which texts equal the next. If none is above the next, no hashing is needed."""
+    if not isinstance(key, pa.ChunkedArray):
+        return None
+    unsure = np.flatnonzero(pc.greater_equal(key[:-1], key[1:]))
+    return unsure if key.take(unsure).equals(key.take(unsure + 1)) else None
 
 
 def _rows_of(key: Column, rows: Indices) -> Column:

@@ -1,5 +1,6 @@
 """Values, weights and partners as float64, with NaN for missing."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -44,10 +45,10 @@ def _is_real(kind: type) -> bool:
 
 
 def to_floats(column: Column, what: str) -> Floats:
-    return filled(to_block(column, what))
+    return filled(to_block(column, lambda: what))
 
 
-def to_block(column: Column, what: str) -> Block:
+def to_block(column: Column, name: Callable[[], str]) -> Block:
     """As `to_floats`, but a long column keeps its nulls as flags, which saves a pass."""
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "fiub":
@@ -60,7 +61,7 @@ def to_block(column: Column, what: str) -> Block:
         if 0 < len(column) == column.null_count:  # readers give a blank column any type
             return np.full(len(column), np.nan)
     raise TypeError(
-        f"{what} must hold real numbers, but is {describe(column)}. Convert it first: with "
+        f"{name()} must hold real numbers, but is {describe(column)}. Convert it first: with "
         "pd.to_numeric or .cast(pl.Float64), or by telling the file's reader about decimal commas, "
         "thousands separators and missing-value markers"
     )
@@ -97,7 +98,7 @@ def narrowed(values: Floats, single: bool) -> Any:
 
 def to_arrow(output: Output, single: bool) -> pa.Array:
     """NaN becomes null."""
-    values, valid = narrowed(output.values, single), output.valid
+    values, valid = narrowed(output.values, single), ~output.missing
     if output.complete or len(values) < arrays.SMALL:
         return pa.array(values, from_pandas=not output.complete)
     if not len(valid):

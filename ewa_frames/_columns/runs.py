@@ -1,11 +1,16 @@
 """Finds runs of equal keys, which need no hashing row by row."""
 
+import functools
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ewa_frames._columns import Coded, Column, is_text, single_array
 from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.job import FOLD_FROM
 from ewa_frames._jit import Bitmap, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import runs
@@ -20,12 +25,21 @@ def find(keys: list[Column], size: int) -> tuple[Grouping, bool] | None:
     if any(key is None for key in flat):
         return None
     for rows in (min(SAMPLE, size), size):
-        changes = np.zeros(arrays.words(rows), np.uint64)
-        rising = [_mark(key, rows, changes) for key in flat] == [True]
-        found = Grouping.from_starts(rows, changes)
+        marks = np.zeros((len(flat), arrays.words(rows)), np.uint64)
+        rising = [_mark(key, rows, own) for key, own in zip(flat, marks, strict=True)] == [True]
+        found = Grouping.from_starts(rows, functools.reduce(np.bitwise_or, marks))
         if not rising and found.count * SHORTEST > rows:
             return None
     return found, rising
+
+
+def likely_sorted(keys: list[Column], size: int) -> NDArray[Any] | None:
+    """A long key that the scan can compare for itself, if a sample of it never falls."""
+    key = _comparable(keys[0]) if len(keys) == 1 and size >= FOLD_FROM else None
+    if not isinstance(key, np.ndarray):
+        return None
+    sample = np.concatenate([key[:WORD], key[WORD :: size // WORD | 1], key[-1:]])
+    return None if np.count_nonzero(sample[1:] < sample[:-1]) else key
 
 
 def _comparable(key: Column) -> Column | None:
@@ -43,9 +57,9 @@ def _mark(key: Column, size: int, changes: Bitmap) -> bool:
     """Flags at least the rows whose key changes. Returns whether the keys are known to rise."""
 
     def mark(words: slice) -> bool:
-        row, stop = words.start * WORD, min(words.stop * WORD, size)
         if isinstance(key, np.ndarray):
-            return run_kernel(runs.mark_changes, key, row, stop, changes)
+            return run_kernel(runs.mark_changes, key[:size], words.start, words.stop, changes)
+        row, stop = words.start * WORD, min(words.stop * WORD, size)
         assert isinstance(key, pa.ChunkedArray)
         for chunk in filter(len, key[row:stop].chunks):
             _, index, *data = chunk.buffers()
@@ -60,7 +74,8 @@ def _mark(key: Column, size: int, changes: Bitmap) -> bool:
                 [buffer.address if buffer else 0 for buffer in [*data, None]], np.int64
             )
             index = arrays.convert(index, np.int64)
-            run_kernel(runs.mark_text_changes, index, buffers, views, row, changes)
+            text = np.frombuffer(b"" if views else data[0] or b"", np.uint8)
+            run_kernel(runs.mark_text_changes, index, text, buffers, views, row, changes)
             row += len(chunk)
         return False
 

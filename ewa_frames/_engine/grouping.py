@@ -1,6 +1,10 @@
 """Which group each row is in."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ewa_frames._engine import arrays, threads
 from ewa_frames._jit import NO_BITS, NO_INDICES, Bitmap, Indices, run_kernel
@@ -28,8 +32,14 @@ class Grouping:
         """Empty runs are left out."""
         size, heads = int(offsets[-1]), offsets[offsets < offsets[-1]]
         starts = np.zeros(arrays.words(size), np.uint64)
-        np.bitwise_or.at(starts, heads // WORD, np.uint64(1) << (heads % WORD).view(np.uint64))
+        np.bitwise_or.at(starts, *_bits_of(heads))
         return cls.from_starts(size, starts)
+
+    def joined(self, runs: Indices) -> "Grouping":
+        """With each of these runs made part of the one before."""
+        starts = self.starts.copy()
+        np.bitwise_xor.at(starts, *_bits_of(self.offsets[runs]))
+        return Grouping.from_starts(self.size, starts)
 
     @property
     def codes(self) -> Indices:
@@ -83,3 +93,22 @@ class Grouping:
             moved[words + 1 :] |= flags >> np.uint64(WORD - rest)
             flags, covered = flags | moved[: len(flags)], covered + further
         return flags
+
+
+def _bits_of(rows: Indices) -> tuple[Indices, Bitmap]:
+    return rows // WORD, np.uint64(1) << (rows % WORD).view(np.uint64)
+
+
+class Presumed(Grouping):
+    """Groups whose keys look sorted. `scan.run_presumed` finds them as it goes.
+
+    To anything else they are ordinary groups, which are found when first looked at.
+    """
+
+    def __init__(self, keys: NDArray[Any], find: Callable[[], Grouping]) -> None:
+        self.size, self.keys, self._find = len(keys), keys, find
+
+    def __getattr__(self, name: str) -> Any:
+        if "count" not in vars(self):
+            vars(self).update(vars(self._find()))
+        return object.__getattribute__(self, name)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ewa_frames._engine import arrays, scan, threads, timeline
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.grouping import Grouping, Presumed
 from ewa_frames._engine.history import Field, History, Kind, Tail, last_time
 from ewa_frames._engine.job import LANES_FROM, ONE_LANE, fresh_track, is_heavy
 from ewa_frames._engine.plan import Duration, Plan, Result, Walk
-from ewa_frames._engine.rows import Block, Nullable, Output, Rows, each_column, filled
+from ewa_frames._engine.rows import Block, Nullable, Output, Rows, each_column, filled, width
 from ewa_frames._engine.shift import Shift
 from ewa_frames._engine.walker import Task, Walker
 from ewa_frames._engine.window import Windows
@@ -30,16 +30,18 @@ def plain(walk: Walk, block: Block) -> Output:
 
 
 def outputs(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> list[list[Output]]:
-    """As `Pipeline.outputs`, but quicker for a small call with nothing to do but one scan."""
+    """As `Pipeline.outputs`, but quicker for a call with nothing to do but one scan."""
     walk, values, groups = plan.walks[0], blocks[0], rows.groups
     staged = plan.window or plan.min_count or rows.clocks
     staged = staged or plan.centred or walk.seeded or len(rows.decays)
     alone = len(plan.results) == len(blocks) == 1 and rows.absent is None and not staged
-    if alone and groups.size < LANES_FROM and (walk.shift < 2 or groups.in_runs):
-        inputs = Inputs(filled(values), 1, rows.other, rows.weights)
-        queries = Queries(inputs.values, rows.other, NO_FLOATS, walk.shift)
-        [output] = scan.run(walk.formula, inputs, queries, groups)
-        return [[without_gaps(output, inputs) if plan.keep_missing else output]]
+    presumed = groups if isinstance(groups, Presumed) and width(values) == 1 else None
+    if alone and (presumed or (groups.size < LANES_FROM and (walk.shift < 2 or groups.in_runs))):
+        reads_nulls = bool(presumed) and walk.steady and not plan.keep_missing
+        inputs = _inputs(values, reads_nulls, rows.other, rows.weights)
+        job = walk.formula, inputs, Queries(inputs.values, rows.other, NO_FLOATS, walk.shift)
+        if found := scan.run_presumed(*job, presumed) if presumed else scan.run(*job, groups):
+            return [[without_gaps(found[0], inputs) if plan.keep_missing else found[0]]]
     return Pipeline(plan, rows).outputs(blocks)
 
 

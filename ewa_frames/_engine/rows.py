@@ -1,5 +1,6 @@
 """What the engine is told of the rows, and what it gives back."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.grouping import Grouping
 from ewa_frames._jit import NO_BITS, NO_FLOATS, Bitmap, Flags, Floats, run_kernel
 from ewa_frames._kernels import indexing
+from ewa_frames._kernels.timing import NAT
 
 
 class Clock(NamedTuple):
@@ -16,6 +18,14 @@ class Clock(NamedTuple):
 
     values: NDArray[Any]
     zone: str | None = None  # values with a zone are in UTC
+
+    def blanks(self) -> Flags | None:
+        """The rows that hold NaT, if any do."""
+        if self.values.dtype.kind not in "mM":
+            return None
+        ticks = arrays.ticks(self.values)
+        least = min(threads.split(lambda part: ticks[part].min(initial=0), len(ticks)))
+        return ticks == NAT if least == NAT else None
 
     def show(self, row: int) -> str:
         if self.values.dtype.kind != "M":
@@ -33,13 +43,24 @@ class Rows(NamedTuple):
     seeds: Floats = NO_FLOATS  # what its group starts from, if it is the first observation
     on: tuple[Floats, ...] = ()  # the regressors
     foreign: bool = False  # for times to read at: whether they are not the data's own rows
+    unchecked: bool = False  # whether `absent` has yet to learn of NaT in the clocks
 
     @property
     def size(self) -> int:
         return self.groups.size
 
+    def checked(self) -> "Rows":
+        if not self.unchecked:
+            return self
+        absent = functools.reduce(either, map(Clock.blanks, self.clocks), self.absent)
+        return self._replace(absent=absent, unchecked=False)
+
     def any_take_part(self) -> bool:
         return self.size > 0 and (self.absent is None or not self.absent.all())
+
+
+def either(some: Flags | None, more: Flags | None) -> Flags | None:
+    return more if some is None else some if more is None else some | more
 
 
 class Nullable(NamedTuple):
@@ -78,4 +99,4 @@ class Output(NamedTuple):
 
     values: Floats
     complete: bool = False  # known to hold no missing value
-    valid: Bitmap = NO_BITS  # or else which are not missing, if that is known
+    missing: Bitmap = NO_BITS  # or else which are, if that is known

@@ -1,23 +1,27 @@
 """Runs the recurrence over whole columns, with the bits of one sequential loop."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.grouping import Grouping, Presumed
 from ewa_frames._engine.history import Field, History
 from ewa_frames._engine.job import LANES_FROM, ONE_LANE, Job, fresh_track
 from ewa_frames._engine.rows import Output
-from ewa_frames._jit import Floats, Indices, compiled, run_kernel
-from ewa_frames._jit.ops import LANES
+from ewa_frames._jit import NO_INDICES, Floats, Indices, compiled, run_kernel
+from ewa_frames._jit.ops import LANES, WORD
 from ewa_frames._kernels import segments
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
+from ewa_frames._kernels.runs import mark_changes
 from ewa_frames._kernels.scan import read_tracks, scan, scan_groups
-from ewa_frames._statistics.recurrence import State
+from ewa_frames._statistics.recurrence import Rule, State
 
-FORGET = 64  # after this many effective windows, two starts nearly always give equal states
+LONG_LEAD = 512  # a run-in is long if the rows hold fewer than this many of it
 CHECKPOINT = 2048  # rows between two states kept for a repair
+FORGET = 64  # after this many effective windows, two starts nearly always give equal states
 
 
 def fresh_tracks(initial: State, count: int) -> Floats:
@@ -48,10 +52,12 @@ def run(
     groups: Grouping,
     tracks: Floats | None = None,
     results: int | None = None,
+    keys: NDArray[Any] = NO_INDICES,
 ) -> list[Output]:
     """Each reader's results. `tracks` is a column's state to continue from and update.
 
-    Groups that are not in runs take no shift but 1, and neither do groups with tracks.
+    Groups that are not in runs take no shift but 1, and neither do groups with tracks. For
+    `keys`, see `run_presumed`.
     """
     if not groups.in_runs or (tracks is not None and groups.count > 1):
         job = Job(formula, inputs, queries, results)
@@ -70,7 +76,7 @@ def run(
         outputs = job.outputs(job.run(scan, 0, job.origin, 0, job.size, tracks[0]))
     else:
         outputs = job.outputs(
-            not job.size or not job.columns or _scan_segments(job, groups, tracks)
+            not job.size or not job.columns or _scan_segments(job, groups, tracks, keys)
         )
     if not shift:
         return outputs
@@ -81,8 +87,30 @@ def run(
             outputs[number] = Output(values)
             if complete and job.size >= LANES_FROM and values.ndim == 1:
                 hidden = queries.hidden if groups.count > 1 else groups.first_rows(shift)
-                outputs[number] = Output(values, False, ~hidden)
+                outputs[number] = Output(values, False, hidden)
     return outputs
+
+
+class _NotFoundError(Exception):
+    """The groups could not be found on the way."""
+
+
+def run_presumed(
+    formula: Formula, inputs: Inputs, queries: Queries, groups: Presumed
+) -> list[Output] | None:
+    """As `run` for one column, with each thread finding the groups of its own rows as it starts.
+
+    None if the keys fall after all, or if the call needs to know its groups beforehand.
+    """
+    if queries.shift > 1:
+        return None
+    starts = arrays.allocate(arrays.words(groups.size), np.uint64)
+    starts[-2:] = 0
+    several = Grouping(groups.size, 2, starts=starts)
+    try:
+        return run(formula, inputs, queries, several, keys=groups.keys)
+    except _NotFoundError:
+        return None
 
 
 def short(formula: Formula, values: Floats) -> Output:
@@ -130,15 +158,14 @@ def _scan_groups(job: Job, groups: Grouping, tracks: Floats | None) -> bool:
     return job.each(scan_column, range(job.columns), ONE_LANE)
 
 
-def _settling_rows(job: Job, groups: Grouping) -> int:
+def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:
     """About how many rows it takes to forget a wrong start. A bad guess costs only time."""
-    rule, inputs = job.formula.rule, job.inputs
     forgotten, present = rule.alpha, 1.0
     if len(inputs.decays):
-        usual = inputs.decays[:: job.size // 256 + 1].mean()
+        usual = inputs.decays[:: size // 256 + 1].mean()
         forgotten = usual if rule.by_alpha else 1 - usual
     if len(inputs.elapsed):
-        gaps = inputs.elapsed[:: job.size // 256 + 1]
+        gaps = inputs.elapsed[:: size // 256 + 1]
         with np.errstate(all="ignore"):
             forgotten = (
                 1 - np.exp2(gaps * rule.rate).mean(where=gaps < np.inf) if len(gaps) > 1 else 1
@@ -149,14 +176,15 @@ def _settling_rows(job: Job, groups: Grouping) -> int:
             present *= np.bitwise_count(inputs.valid[:: len(inputs.valid) // 256 + 1]).mean() / 64
         present = max(present, 1e-3)
     rows = FORGET / max(1e-18, forgotten) / (present if rule.ignore_na else 1)
-    rows = max(rows + 64, 2 * rule.min_periods / present)
-    if groups.count > 1 and rows > job.size / 512:  # a new group forgets everything
-        rows = min(rows, np.diff(groups.offsets).max())
-    return int(rows)
+    return int(max(rows + 64, 2 * rule.min_periods / present))
 
 
-def _scan_segments(job: Job, groups: Grouping, tracks: Floats) -> bool:
-    lead = _settling_rows(job, groups)
+def _scan_segments(job: Job, groups: Grouping, tracks: Floats, keys: NDArray[Any]) -> bool:
+    lead = _settling_rows(job.formula.rule, job.inputs, job.size)
+    if len(keys) and (lead > job.size / LONG_LEAD or not job.in_lanes(LANES)):
+        raise _NotFoundError
+    if groups.count > 1 and lead > job.size / LONG_LEAD:  # a new group forgets everything
+        lead = min(lead, int(np.diff(groups.offsets).max()))
     count = job.segments(job.size // max(lead, 64))
     if not job.in_lanes(count):
 
@@ -183,6 +211,11 @@ def _scan_segments(job: Job, groups: Grouping, tracks: Floats) -> bool:
     tracks, saved = tracks.ravel(), np.empty(len(places) * checkpoints * fields * LANES)
 
     def scan_pack(pack: int) -> bool:
+        if len(keys):  # packs overlap a little, but write the same flags
+            own = starts[pack * LANES :][:LANES]
+            first, last = max(own[0] - lead, 0), own[-1] + length + rest
+            if not run_kernel(mark_changes, keys, first // WORD, last // WORD + 1, groups.starts):
+                raise _NotFoundError
         return job.run(segments.scan_pack, places[pack], run_ins[pack], pack, cut, tracks, saved)
 
     def mend(column: int) -> bool:

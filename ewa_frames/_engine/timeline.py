@@ -64,6 +64,10 @@ def build(
 
     `deal` asks for the groups in runs, which are then numbered anew.
     """
+    if rows.unchecked and (
+        rows.absent is not None or len(rows.clocks) > 1 or not rows.groups.in_runs
+    ):
+        rows = rows.checked()  # otherwise `_elapse` finds any NaT, and saves this pass
     order = None if rows.absent is None else np.flatnonzero(~rows.absent)
     if not rows.clocks:
         return _subset(rows, order, NO_FLOATS, deal)
@@ -72,8 +76,11 @@ def build(
     if history:
         allowed[history.known] = timing.SAME_OR_LATER if history.overlap == "ties" else timing.LATER
     line = None
-    if not deal or _measure(_subset(rows, _sample(rows, order), clock), last, allowed, False):
+    dealt = deal and not rows.groups.in_runs
+    if not dealt or _measure(_subset(rows, _sample(rows, order), clock), last, allowed, False):
         line = _measure(_subset(rows, order, clock, deal), last, allowed, timed)
+    if line is None and rows.unchecked and (checked := rows.checked()).absent is not None:
+        return build(checked, history, timed, stepped, deal)
     if line is None:
         if history:
             order = np.flatnonzero(_fresh_rows(rows, history, clock, last))
@@ -133,7 +140,7 @@ def _measure(line: Timeline, last: NDArray[Any], allowed: Indices, timed: bool) 
         state = arrays.ticks(last).copy(), allowed.copy()
         course = run_kernel(timing.elapse_in_groups, clock, groups.codes, *state, elapsed)
     else:
-        course = _elapse(clock, groups.starts, elapsed)
+        course = _elapse(line.clock, groups.starts, elapsed)
         if allowed.any():  # only each run's first row needs to know of the history
             heads, since = groups.offsets[:-1], np.empty(groups.count)
             state = arrays.ticks(last).copy(), allowed.copy()
@@ -147,10 +154,12 @@ def _measure(line: Timeline, last: NDArray[Any], allowed: Indices, timed: bool) 
 
 
 def _elapse(clock: NDArray[Any], starts: Bitmap, out: Floats) -> int:
-    def elapse(part: slice) -> int:
-        return run_kernel(timing.elapse, clock, starts, max(part.start, 1), part.stop, out)
+    """How the times run. NaT counts as going backwards."""
+    ticks, dated = arrays.ticks(clock), clock.dtype.kind in "mM"
 
-    out[:1] = np.inf
+    def elapse(part: slice) -> int:
+        return run_kernel(timing.elapse, ticks, dated, starts, part.start, part.stop, out)
+
     return min(threads.split(elapse, len(clock)))
 
 
@@ -169,7 +178,7 @@ def only_falls(ticks: Indices, groups: Grouping) -> bool:
 def gaps(clock: NDArray[Any]) -> Floats:
     """The time since the row before. Where times fall, it means nothing."""
     elapsed = arrays.allocate(len(clock))
-    _elapse(arrays.ticks(clock), NO_BITS, elapsed)
+    _elapse(clock, NO_BITS, elapsed)
     return elapsed
 
 

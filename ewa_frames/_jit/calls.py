@@ -78,7 +78,9 @@ def register(function: Any) -> str:
     name = f"{function.__module__}.{function.__qualname__}"
     if name not in _functions:
         _functions[name] = function
-        define(function, *(functools.partial(step, function) for step in (_type_call, _call)))
+        define(
+            function, functools.partial(_type_call, function), functools.partial(_call, function)
+        )
         for used in map(function.__globals__.get, function.__code__.co_names):
             if inspect.isfunction(used) and used.__module__ != ops.__name__:
                 register(used)

@@ -10,7 +10,7 @@ from numba.core.typing.templates import signature
 
 from ewa_frames._jit import ops
 from ewa_frames._jit.lanes import FLOATS, WORDS, define, lane_number, pack, select
-from ewa_frames._jit.ops import LANES
+from ewa_frames._jit.ops import LANES, WORD
 
 
 def _is_wide(place: Any) -> bool:
@@ -68,14 +68,29 @@ def _bits(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return builder.load(result)
 
 
+def _comparison(symbol: str) -> Any:
+    def compare(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        kind, sides = call.args[0], []
+        wide = ir.VectorType(context.get_data_type(kind.dtype), WORD).as_pointer()
+        for start in values[1:]:
+            last = builder.add(start, start.type(WORD - 1))  # only for a bounds check
+            pointer, _ = (_pointer(context, builder, kind, values[0], i) for i in (start, last))
+            sides.append(builder.load(builder.bitcast(pointer, wide), align=1))
+        if isinstance(kind.dtype, types.Float):
+            emit = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
+        else:
+            emit = builder.icmp_signed if kind.dtype.signed else builder.icmp_unsigned
+        return builder.bitcast(emit(symbol, *sides), ir.IntType(WORD))
+
+    return compare
+
+
 def _prefetch(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    data = context.make_array(call.args[0])(context, builder, values[0]).data
-    hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # to write, soon, data
+    hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, soon, data
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(hint.type for hint in hints)])
     function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-    builder.call(
-        function, [builder.bitcast(builder.gep(data, values[1:]), cgutils.voidptr_t), *hints]
-    )
+    for pointer in [] if context.enable_boundscheck else _pointers(context, builder, call, values):
+        builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), *hints])
     return context.get_dummy_value()
 
 
@@ -178,6 +193,10 @@ def _reading(item: Any) -> Any:
     return lambda array, place, _: signature(item(array, place), array, place, types.intp)
 
 
+def _type_comparison(array: Any, *_: Any) -> Any:
+    return signature(types.uint64, array, types.intp, types.intp)
+
+
 def _type_flatten(record: Any) -> Any:
     kinds = _kinds(record)
     return signature(types.UniTuple(_widened(None, FLOATS in kinds), len(kinds)), record)
@@ -188,11 +207,13 @@ define(
     ops.scatter, lambda a, at, *_: signature(types.none, a, at, types.intp, _item(a, at)), _scatter
 )
 define(ops.bits, _reading(lambda _, place: WORDS if _is_wide(place) else types.uint64), _bits)
-define(ops.prefetch, lambda array, _: signature(types.none, array, types.intp), _prefetch)
+define(ops.prefetch, _reading(lambda *_: types.none), _prefetch)
 define(ops.flatten, _type_flatten, _reshape)
 define(ops.widen, lambda r, place: signature(_widened(r, _is_wide(place)), r, place), _reshape)
 define(ops.choose, lambda flag, record, _: signature(record, flag, record, record), _choose)
 define(ops.load, lambda array, _, like: signature(like, array, types.intp, like), _load)
 define(ops.store, lambda array, _, r: signature(types.none, array, types.intp, r), _store)
+define(ops.differ, _type_comparison, _comparison("!="))
+define(ops.below, _type_comparison, _comparison("<"))
 define(ops.fold, lambda record, known: signature(record, record, known), _fold)
 define(ops.peek, lambda _: signature(types.int64, types.int64), _peek)

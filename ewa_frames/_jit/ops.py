@@ -7,6 +7,7 @@ such code, `float` and `bool` stand for one value in each lane.
 
 import ctypes
 from collections.abc import Callable, Iterator
+from math import copysign
 from typing import Any, TypeVar
 
 import numpy as np
@@ -81,6 +82,20 @@ def bits(bitmap: Bitmap, place: Place, offset: int) -> int:
     return int.from_bytes(bitmap[word : word + 2].tobytes(), "little") >> skip & 2**64 - 1
 
 
+def differ(array: NDArray[Any], some: int, others: int) -> Any:
+    """A word of flags: whether each of 64 items from one place differs from that from another."""
+    return _word(array[some : some + WORD] != array[others : others + WORD])
+
+
+def below(array: NDArray[Any], some: int, others: int) -> Any:
+    """The same for whether it is less."""
+    return _word(array[some : some + WORD] < array[others : others + WORD])
+
+
+def _word(flags: NDArray[np.bool_]) -> Any:
+    return np.packbits(flags, bitorder="little").view(np.uint64)[0]
+
+
 def bit(word: int, number: int) -> bool:
     return bool(word >> number & 1)
 
@@ -89,7 +104,7 @@ def no_bits(word: int) -> bool:
     return not word
 
 
-def prefetch(array: NDArray[Any], position: int) -> None:
+def prefetch(array: NDArray[Any], place: Place, offset: int) -> None:
     """Hints that this position will be used soon. It may lie out of bounds."""
 
 
@@ -142,7 +157,7 @@ def outline(record: tuple[Any, ...]) -> str:
         elif isinstance(field, np.ndarray):
             marks += "1" if len(field) else "0"
         else:
-            marks += "1" if field == 1 else "0" if field == 0 and str(field) != "-0.0" else "?"
+            marks += "1" if field == 1 else "?" if field or copysign(1, field) < 0 else "0"
     return marks
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._jit import Bitmap, Floats, Indices
-from ewa_frames._jit.ops import WORD, bit, bits, gather, prefetch, scatter
+from ewa_frames._jit.ops import WORD, bit, bits, differ, gather, prefetch, scatter
 
 
 def count_rows(groups: Indices, counts: Indices) -> None:
@@ -20,7 +20,7 @@ def deal(values: NDArray[Any], groups: Indices, places: Indices, out: NDArray[An
     for i in range(len(groups)):
         place = gather(places, 0, groups[i])
         scatter(places, 0, groups[i], place + 1)
-        prefetch(out, place + 8)
+        prefetch(out, place, 8)
         scatter(out, 0, place, values[i])
 
 
@@ -30,7 +30,7 @@ def collect(dealt: Floats, groups: Indices, places: Indices, out: Floats) -> boo
     for i in range(len(groups)):
         place = gather(places, 0, groups[i])
         scatter(places, 0, groups[i], place + 1)
-        prefetch(dealt, place + 8)
+        prefetch(dealt, place, 8)
         out[i] = value = gather(dealt, 0, place)
         complete &= value == value
     return complete
@@ -89,18 +89,10 @@ def fill_nulls(values: NDArray[Any], valid: Bitmap, start: int, stop: int, out: 
 
 
 def mark_valid(values: NDArray[Any], start: int, stop: int, valid: Bitmap) -> None:
-    """The reverse of `fill_nulls`."""
+    """The reverse of `fill_nulls`, for at least a word of values."""
     for first in range(start, stop, WORD):
-        word = np.uint64(0)
-        if first + WORD <= stop:
-            for j in range(WORD):  # a fixed length, which LLVM turns into a few wide comparisons
-                word |= np.uint64(
-                    gather(values, first, j) == gather(values, first, j)
-                ) << np.uint64(j)
-        else:
-            for j in range(stop - first):
-                word |= np.uint64(values[first + j] == values[first + j]) << np.uint64(j)
-        valid[first // WORD] = word
+        at = min(first, len(values) - WORD)  # the last word overlaps the one before
+        valid[first // WORD] = ~differ(values, at, at) >> np.uint64(first - at)
 
 
 def all_shares(values: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""Loops that find where a key differs from the one before. Each `start` is a multiple of a word."""
+"""Loops that find where a key differs from the one before."""
 
 from typing import Any
 
@@ -6,38 +6,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._jit import Bitmap, Indices
-from ewa_frames._jit.ops import WORD, gather, peek, scatter
+from ewa_frames._jit.ops import WORD, below, differ, gather, peek, prefetch, scatter
 
+_AHEAD = 8192  # bytes to fetch early, as the processor does not foresee wide loads well
 _INLINE = 12  # the longest text that lies inside its view, in Arrow's layout
 
 
 def mark_changes(keys: NDArray[Any], start: int, stop: int, changes: Bitmap) -> bool:
-    """Flags those rows, and returns whether the keys never fall."""
-    falls = False
-    for first in range(start, stop, WORD):
-        word = np.uint64(0)
-        if 0 < first <= stop - WORD:
-            for j in range(WORD):  # a fixed length, which LLVM turns into a few wide comparisons
-                before, key = gather(keys, first - 1, j), gather(keys, first, j)
-                word |= np.uint64(key != before) << np.uint64(j)
-                falls |= key < before
-        else:
-            for i in range(max(first, 1), min(first + WORD, stop)):
-                word |= np.uint64(keys[i] != keys[i - 1]) << np.uint64(i - first)
-                falls |= keys[i] < keys[i - 1]
-        changes[first // WORD] |= word
+    """Fills these words with flags for those rows, and returns whether the keys never fall.
+
+    There must be more keys than a word holds. The very first row is flagged too.
+    """
+    falls = np.uint64(0)
+    for number in range(start, min(stop, -(-len(keys) // WORD))):
+        first = number * WORD
+        at = min(max(first, 1), len(keys) - WORD)  # at either end, overlap with the next word
+        for ahead in range(_AHEAD, _AHEAD + WORD * keys.itemsize, 64):
+            prefetch(keys, at, ahead // keys.itemsize)
+        falls |= below(keys, at, at - 1)
+        word = differ(keys, at, at - 1)
+        word = word >> np.uint64(first - at) if first else word << np.uint64(1) | np.uint64(1)
+        scatter(changes, 0, number, word)
     return not falls
 
 
 def mark_text_changes(
-    index: Indices, buffers: Indices, views: bool, row: int, changes: Bitmap
+    index: Indices,
+    data: NDArray[np.uint8],
+    buffers: Indices,
+    views: bool,
+    row: int,
+    changes: Bitmap,
 ) -> None:
     """The same for an Arrow array of text that begins at `row`, and whose first row is flagged.
 
-    `index` holds its views or its offsets, and `buffers` the addresses of its data.
+    `index` holds its views or its offsets, `buffers` the addresses of its data, and `data` the
+    bytes that offsets lead to.
     """
     head, tail, address, first = -1, 0, 0, buffers[0]
-    for i in range(len(index) // 2 if views else len(index) - 1):
+    i, count = 0, len(index) // 2 if views else len(index) - 1
+    while i < count:
+        if i and not i % WORD and i + WORD <= count and _repeats(index, data, views, i):
+            i += WORD
+            continue
         # A text is its head (its size, and in a view its first bytes), its tail, and the rest.
         before, earlier = (head, tail), address
         if views:
@@ -59,6 +70,21 @@ def mark_text_changes(
             differs, at = peek(address + at) != peek(earlier + at), at + 8
         if differs:
             changes[(row + i) // WORD] |= np.uint64(1) << np.uint64((row + i) % WORD)
+        i += 1
+
+
+def _repeats(index: Indices, data: NDArray[np.uint8], views: bool, i: int) -> bool:
+    """Whether a word of rows from this one are all stored just as the row before is."""
+    if views:
+        return not (differ(index, 2 * i, 2 * i - 2) | differ(index, 2 * i + WORD, 2 * i + WORD - 2))
+    start, size = index[i], index[i] - index[i - 1]
+    odd = 0
+    for j in range(WORD):
+        odd |= gather(index, i + 1, j) - gather(index, i, j) ^ size
+    for at in range(start, start + size * WORD, WORD):
+        if odd or differ(data, at, at - size):
+            return False
+    return not odd
 
 
 def list_flags(bitmap: Bitmap, out: Indices) -> None:

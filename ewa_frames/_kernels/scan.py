@@ -133,7 +133,7 @@ def scan_groups(
     for i in range(start, stop):
         group = gather(groups, 0, i)
         if surely(i + 16 < stop):
-            prefetch(tracks, gather(groups, 16, i) * len(flatten(like)))
+            prefetch(tracks, 0, gather(groups, 16, i) * len(flatten(like)))
         before = load(tracks, group, like)
         after = step(before, read_row(inputs, formula.rule, 0, cells, i), formula.rule)
         store(tracks, group, after)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._jit import Bitmap, Flags, Floats, Indices
-from ewa_frames._jit.ops import WORD, bit, bits, gather, scatter
+from ewa_frames._jit.ops import WORD, bit, bits, gather, prefetch, scatter
 
+NAT = np.iinfo(np.int64).min
 # What a group's last time allows of its next row.
 ANY_TIME, SAME_OR_LATER, LATER = range(3)
 BACKWARDS, TIED, RISING = range(3)  # how times run, from worst to best
@@ -19,14 +20,22 @@ def since(before: Any, now: Any) -> float:
     return now - before if isinstance(now, float) else float(np.uint64(now) - np.uint64(before))
 
 
-def elapse(clock: NDArray[Any], starts: Bitmap, start: int, stop: int, out: Floats) -> int:
+def elapse(
+    clock: NDArray[Any], dated: bool, starts: Bitmap, start: int, stop: int, out: Floats
+) -> int:
     """The time since the row before, for groups that lie one after another. `out` may be empty."""
     backwards = tied = False
+    if start == 0 < stop:
+        backwards, start = dated & (clock[0] == NAT), 1
+        if len(out):
+            out[0] = inf
     for first in range(start, stop, WORD):
         word = bits(starts, 0, first)
+        for ahead in range(0, WORD, 8):
+            prefetch(clock, first, 1024 + ahead)
         for j in range(min(WORD, stop - first)):
             before, now, new = gather(clock, first - 1, j), gather(clock, first, j), bit(word, j)
-            backwards |= (now < before) & (not new)
+            backwards |= (now < before) & (not new) | dated & (now == NAT)
             tied |= (now == before) & (not new)
             if len(out):
                 scatter(out, first, j, inf if new else since(before, now))

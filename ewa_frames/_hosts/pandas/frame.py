@@ -22,11 +22,11 @@ from ewa_frames._call.host import (
     to_column,
 )
 from ewa_frames._columns import Coded, Column, numbers, with_missing
-from ewa_frames._columns.clocks import NAT
 from ewa_frames._columns.numbers import narrowed
 from ewa_frames._engine import arrays
 from ewa_frames._engine.rows import Block, Output
 from ewa_frames._hosts import arrow, numpy
+from ewa_frames._kernels.timing import NAT
 
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
 EXPRESSIONS: tuple[Any, ...] = (type(pd.col("")),) if hasattr(pd, "col") else ()  # pandas 3
@@ -278,9 +278,9 @@ class Frame(Pandas):
         return super().blocks(positions)
 
     def renamed(self, position: int, suffix: str) -> Any:
-        label = self.labels[position]
         if self.data.columns.nlevels == 1:
             return super().renamed(position, suffix)
+        label = self.labels[position]
         return (*label[:-1], f"{label[-1]}{suffix}")
 
     def frame(self, new: list[NewColumns]) -> Any:
@@ -332,12 +332,22 @@ class Frame(Pandas):
 
     def _joined(self, labels: list[Any], results: list[Any]) -> Any:
         data = self.data
+        if self._inserts(results):
+            out = data.assign()
+            for position, (label, values) in enumerate(zip(labels, results, strict=True)):
+                out._mgr.insert(len(self.labels) + position, label, values)
+            return out
         strict = not data.flags.allows_duplicate_labels  # and the parts have no labels yet
         lax = data.set_flags(allows_duplicate_labels=True) if strict else data
         parts = [data._constructor(values, data.index, copy=False) for values in results]
         out = pd.concat([lax, *parts], axis=1, ignore_index=True)
         out.columns = data.columns.append(pd.Index(labels)).set_names(data.columns.names)
         return out.__finalize__(data)
+
+    def _inserts(self, results: list[Any]) -> bool:
+        """Whether to add columns one by one, which is quicker for a few. pandas warns at 100."""
+        few = len(results) <= 4 and len(self.labels) < 96 and all(r.ndim == 1 for r in results)
+        return few and self.data.columns.inferred_type == "string"
 
     def _arrays(self, new: list[NewColumns]) -> Iterator[tuple[Any, Any]]:
         """Results in their final dtypes, by source: whole blocks where the dtypes allow."""

@@ -198,11 +198,13 @@ class Frame(Host):
             for source, label, output in each_new([columns]):
                 name = label or self.labels[source]
                 made[name] = to_polars(name, output, self._dtypes[source])
+        if new[0].labels:
+            return self.data.hstack([*made.values()])
         old = {
             name: made[name] if name in made else self.data.to_series(i)
             for i, name in enumerate(self.labels)
         }
-        return _of_columns(old | made)
+        return _of_columns(old)
 
     def appended(self, labels: list[Any], outputs: list[Output]) -> Any:
         pairs = zip(labels, outputs, strict=True)

@@ -1,5 +1,6 @@
 """Which group each row is in."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from ewa_frames._engine import arrays, threads
 from ewa_frames._jit import NO_BITS, NO_INDICES, Bitmap, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
-from ewa_frames._kernels import indexing, runs
+from ewa_frames._kernels import indexing, mixed, runs
 
 
 class Grouping:
@@ -58,6 +59,11 @@ class Grouping:
             offsets[-1] = self.size
             self._offsets = offsets
         return self._offsets
+
+    @functools.cached_property
+    def crowded(self) -> bool:
+        """Whether neighbouring rows often share a group."""
+        return self.in_runs or run_kernel(mixed.are_crowded, self.codes)
 
     def take(self, rows: Indices) -> "Grouping":
         codes = arrays.take(self.codes, rows) if self.count > 1 else NO_INDICES

@@ -17,6 +17,7 @@ from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats, Indices, run_kernel
 from ewa_frames._kernels.rows import Formula, Inputs, Queries, hide_gaps
 from ewa_frames._statistics.record import snapshot
 
+FEW_DEALT = 512  # groups for each thread
 MOST_DEALT = 1 << 16  # with more groups, the places to deal to no longer fit the cache
 _WINDOW, _BLIND = Field(Kind.WINDOW), Field(Kind.BLIND)
 
@@ -86,10 +87,13 @@ class Pipeline:
     def _deals(self) -> bool:
         """Whether lanes and threads would repay moving the groups into runs, and results back."""
         groups, walks = self.rows.groups, self.plan.walks
-        if self.history or self.plan.window or groups.count > MOST_DEALT:
+        parts = threads.count(groups.size * ONE_LANE)
+        if self.history or self.plan.window or parts == 1 or groups.count > MOST_DEALT:
             return False
-        slow = any(walk.per or walk.shift > 1 or is_heavy(walk.formula.initial) for walk in walks)
-        return slow and threads.count(groups.size * ONE_LANE) > 1
+        slow = any(walk.per or is_heavy(walk.formula.initial) for walk in walks)
+        # Few groups are cheap to deal, and crowded ones fill no lanes where they lie.
+        reasons = slow + (groups.count <= FEW_DEALT * parts) + groups.crowded
+        return reasons > 1 or any(walk.shift > 1 for walk in walks)
 
     def _shifts_in_loop(self, walk: Walk) -> bool:
         if not walk.shift or isinstance(self.plan.window, Duration):

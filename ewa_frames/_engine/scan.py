@@ -14,9 +14,10 @@ from ewa_frames._engine.rows import Output
 from ewa_frames._jit import NO_INDICES, Floats, Indices, compiled, run_kernel
 from ewa_frames._jit.ops import LANES, WORD
 from ewa_frames._kernels import segments
+from ewa_frames._kernels.mixed import scan_groups, scan_groups_in_lanes
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.runs import mark_changes
-from ewa_frames._kernels.scan import read_tracks, scan, scan_groups
+from ewa_frames._kernels.scan import read_tracks, scan
 from ewa_frames._statistics.recurrence import Rule, State
 
 LONG_LEAD = 512  # a run-in is long if the rows hold fewer than this many of it
@@ -146,14 +147,14 @@ def _scan_groups(job: Job, groups: Grouping, tracks: Floats | None) -> bool:
     # No group spans a cut, so threads can share the tracks.
     parts, codes = list(pairwise(groups.cuts(job.work(ONE_LANE)))), groups.codes
 
+    loop = scan_groups_in_lanes if job.in_lanes(LANES) and not groups.crowded else scan_groups
+
     def scan_column(column: int) -> bool:
         own = (
             fresh_tracks(job.formula.initial, groups.count) if tracks is None else tracks
         ).ravel()
         cells = column * job.step
-        return job.each(
-            lambda part: job.run(scan_groups, cells, *part, own, codes), parts, ONE_LANE
-        )
+        return job.each(lambda part: job.run(loop, cells, *part, own, codes), parts, ONE_LANE)
 
     return job.each(scan_column, range(job.columns), ONE_LANE)
 

@@ -5,7 +5,7 @@ in one vector keep it busy. LLVM splits the vector to fit whatever registers the
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -49,6 +49,26 @@ def pack(builder: Any, values: list[Any]) -> Any:
     for lane, value in enumerate(values):
         vector = builder.insert_element(vector, value, lane_number(lane))
     return vector
+
+
+def shuffle(builder: Any, some: Any, more: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(some, more, ir.VectorType(cgutils.int32_t, len(order))([*order]))
+
+
+def by_field(builder: Any, quartets: list[Any]) -> list[Any]:
+    """Turns four fields for each lane into the lanes of each field."""
+    v = [shuffle(builder, *quartets[n : n + 2], range(8)) for n in (0, 2, 4, 6)]
+    for _ in range(2):  # the even items, and then the odd ones
+        v = [shuffle(builder, *v[n : n + 2], range(odd, 16, 2)) for odd in (0, 1) for n in (0, 2)]
+    return v
+
+
+def by_lane(builder: Any, v: list[Any]) -> list[Any]:
+    """The reverse of `by_field`."""
+    orders = [[half + n // 2 + n % 2 * 8 for n in range(8)] for half in (0, 4)]
+    for _ in range(2):
+        v = [shuffle(builder, v[n], v[n + 2], order) for n in (0, 1) for order in orders]
+    return [shuffle(builder, both, both, range(half, half + 4)) for both in v for half in (0, 4)]
 
 
 @lower_cast(types.Float, Vector)

@@ -1,5 +1,6 @@
 """The primitives of `ops` that move floats, vectors and records to and from arrays."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,17 @@ from numba.core import cgutils
 from numba.core.typing.templates import signature
 
 from ewa_frames._jit import ops
-from ewa_frames._jit.lanes import FLOATS, WORDS, define, lane_number, pack, select
+from ewa_frames._jit.lanes import (
+    FLOATS,
+    WORDS,
+    by_field,
+    by_lane,
+    define,
+    lane_number,
+    pack,
+    select,
+    shuffle,
+)
 from ewa_frames._jit.ops import LANES, WORD
 
 
@@ -42,6 +53,8 @@ def _pointers(context: Any, builder: Any, call: Any, values: Any) -> list[Any]:
 
 def _gather(context: Any, builder: Any, call: Any, values: Any) -> Any:
     items = [builder.load(pointer) for pointer in _pointers(context, builder, call, values)]
+    if _is_wide(call.return_type):
+        return context.make_tuple(builder, call.return_type, items)
     return pack(builder, items) if _is_wide(call.args[1]) else items[0]
 
 
@@ -83,6 +96,26 @@ def _comparison(symbol: str) -> Any:
         return builder.bitcast(emit(symbol, *sides), ir.IntType(WORD))
 
     return compare
+
+
+def _distinct(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    kind, pointer = (
+        ir.VectorType(cgutils.intp_t, LANES),
+        _pointer(context, builder, call.args[0], *values),
+    )
+    items, equal = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=8), []
+    for turn in range(1, LANES // 2 + 1):  # half a circle meets every pair
+        turned = shuffle(builder, items, items, [(n + turn) % LANES for n in range(LANES)])
+        equal.append(builder.icmp_signed("==", items, turned))
+    return cgutils.is_null(
+        builder, builder.bitcast(functools.reduce(builder.or_, equal), ir.IntType(LANES))
+    )
+
+
+def _in_step(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    start, step = values
+    places = [builder.add(start, builder.mul(step, step.type(lane))) for lane in range(LANES)]
+    return context.make_tuple(builder, call.return_type, places)
 
 
 def _prefetch(context: Any, builder: Any, call: Any, values: Any) -> Any:
@@ -150,14 +183,38 @@ def _fields(context: Any, builder: Any, call: Any, values: Any) -> Iterator[tupl
         yield builder.bitcast(pointer, value.type.as_pointer()), value
 
 
+def _quartets(context: Any, builder: Any, call: Any, values: Any) -> Iterator[tuple[slice, Any]]:
+    """Four fields at a time, and their address in each lane's own record of four or more."""
+    width, kind = len(_kinds(call.args[2])), ir.VectorType(ir.DoubleType(), 4).as_pointer()
+    slots = cgutils.unpack_tuple(builder, values[1])
+    starts = [builder.mul(slot, slot.type(width)) for slot in slots]
+    for first in (min(field, width - 4) for field in range(0, width, 4)):
+        indices = (builder.add(start, start.type(first)) for start in starts)
+        pointers = (_pointer(context, builder, call.args[0], values[0], i) for i in indices)
+        yield slice(first, first + 4), [builder.bitcast(pointer, kind) for pointer in pointers]
+
+
 def _load(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    if _is_wide(call.args[1]):
+        found: list[Any] = [None] * len(_kinds(call.args[2]))
+        for part, pointers in _quartets(context, builder, call, values):
+            found[part] = by_field(builder, [builder.load(p, align=8) for p in pointers])
+        return _assemble(context, builder, call.return_type, iter(found))
     fields = _fields(context, builder, call, values)
     leaves = (builder.load(pointer, align=8) for pointer, _ in fields)
     return _assemble(context, builder, call.return_type, leaves)
 
 
 def _store(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    for pointer, value in _fields(context, builder, call, values):
+    pairs: Any = _fields(context, builder, call, values)
+    if _is_wide(call.args[1]):
+        fields = [*_leaves(context, builder, call.args[2], values[2], FLOATS)]
+        pairs = (
+            pair
+            for part, pointers in _quartets(context, builder, call, values)
+            for pair in zip(pointers, by_lane(builder, fields[part]), strict=True)
+        )
+    for pointer, value in pairs:
         builder.store(value, pointer, align=8)
     return context.get_dummy_value()
 
@@ -186,7 +243,9 @@ def _fold(context: Any, builder: Any, call: Any, values: Any) -> Any:
 
 
 def _item(array: Any, place: Any) -> Any:
-    return FLOATS if _is_wide(place) else array.dtype
+    if not _is_wide(place):
+        return array.dtype
+    return FLOATS if array.dtype == types.float64 else place
 
 
 def _reading(item: Any) -> Any:
@@ -211,9 +270,15 @@ define(ops.prefetch, _reading(lambda *_: types.none), _prefetch)
 define(ops.flatten, _type_flatten, _reshape)
 define(ops.widen, lambda r, place: signature(_widened(r, _is_wide(place)), r, place), _reshape)
 define(ops.choose, lambda flag, record, _: signature(record, flag, record, record), _choose)
-define(ops.load, lambda array, _, like: signature(like, array, types.intp, like), _load)
-define(ops.store, lambda array, _, r: signature(types.none, array, types.intp, r), _store)
+define(ops.load, lambda array, slot, like: signature(like, array, slot, like), _load)
+define(ops.store, lambda array, slot, r: signature(types.none, array, slot, r), _store)
 define(ops.differ, _type_comparison, _comparison("!="))
 define(ops.below, _type_comparison, _comparison("<"))
+define(ops.distinct, lambda array, _: signature(types.boolean, array, types.intp), _distinct)
+define(
+    ops.in_step,
+    lambda *_: signature(types.UniTuple(types.intp, LANES), *[types.intp] * 2),
+    _in_step,
+)
 define(ops.fold, lambda record, known: signature(record, record, known), _fold)
 define(ops.peek, lambda _: signature(types.int64, types.int64), _peek)

@@ -17,6 +17,8 @@ from ewa_frames._jit import INTERPRETED, Bitmap, Floats
 
 LANES = 1 if INTERPRETED else 8
 WORD = 64  # flags in each word of a bitmap
+# Rows to prefetch by. Beside scattered reads, the processor does not foresee those in order.
+AHEAD = 256
 Place = int | tuple[int, ...]  # a position in an array, or one for each lane
 Record = TypeVar("Record")  # a float, or nested tuples of floats
 
@@ -67,6 +69,11 @@ def power_of_two(exponent: float) -> float:
     return 2.0**exponent if exponent > -1023 else 0.0
 
 
+def in_step(start: int, step: int) -> tuple[int, ...]:
+    """A place for each lane."""
+    return tuple(start + lane * step for lane in range(LANES))
+
+
 def gather(array: NDArray[Any], place: Place, offset: int) -> Any:
     """Indexes with no test for a negative position."""
     return array[np.add(place, offset)]
@@ -94,6 +101,11 @@ def below(array: NDArray[Any], some: int, others: int) -> Any:
 
 def _word(flags: NDArray[np.bool_]) -> Any:
     return np.packbits(flags, bitorder="little").view(np.uint64)[0]
+
+
+def distinct(array: NDArray[Any], position: int) -> bool:
+    """Whether `LANES` integers from this position all differ."""
+    return len(set(array[position : position + LANES])) == LANES
 
 
 def bit(word: int, number: int) -> bool:
@@ -131,13 +143,13 @@ def widen(record: Record, place: Place) -> Record:
     return load(np.array(flatten(record)), 0, record)
 
 
-def load(array: Floats, slot: int, like: Record) -> Record:
-    """Record number `slot` of a flat array of records shaped like `like`."""
+def load(array: Floats, slot: Any, like: Record) -> Record:
+    """Record number `slot` of a flat array of records shaped like `like`, or one in each lane."""
     record: Record = _shaped(iter(array[slot * len(flatten(like)) :]), like)
     return record
 
 
-def store(array: Floats, slot: int, record: object) -> None:
+def store(array: Floats, slot: Any, record: object) -> None:
     """The reverse of `load`."""
     values = flatten(record)
     array[slot * len(values) : (slot + 1) * len(values)] = values

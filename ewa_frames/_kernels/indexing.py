@@ -7,12 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._jit import Bitmap, Floats, Indices
-from ewa_frames._jit.ops import WORD, bit, bits, differ, gather, prefetch, scatter
+from ewa_frames._jit.ops import AHEAD, WORD, bit, bits, differ, gather, prefetch, scatter
+
+
+def foresee(array: NDArray[Any], groups: Indices, i: int) -> None:
+    """For a loop that goes through both in order, and elsewhere at random."""
+    if not i & 7:
+        prefetch(array, i, AHEAD)
+        prefetch(groups, i, AHEAD)
 
 
 def count_rows(groups: Indices, counts: Indices) -> None:
-    for group in groups:
-        scatter(counts, 0, group, gather(counts, 0, group) + 1)
+    for i in range(len(groups)):
+        foresee(groups, groups, i)
+        scatter(counts, 0, groups[i], gather(counts, 0, groups[i]) + 1)
 
 
 def deal(values: NDArray[Any], groups: Indices, places: Indices, out: NDArray[Any]) -> None:
@@ -20,6 +28,7 @@ def deal(values: NDArray[Any], groups: Indices, places: Indices, out: NDArray[An
     for i in range(len(groups)):
         place = gather(places, 0, groups[i])
         scatter(places, 0, groups[i], place + 1)
+        foresee(values, groups, i)
         prefetch(out, place, 8)
         scatter(out, 0, place, values[i])
 
@@ -30,6 +39,7 @@ def collect(dealt: Floats, groups: Indices, places: Indices, out: Floats) -> boo
     for i in range(len(groups)):
         place = gather(places, 0, groups[i])
         scatter(places, 0, groups[i], place + 1)
+        foresee(out, groups, i)
         prefetch(dealt, place, 8)
         out[i] = value = gather(dealt, 0, place)
         complete &= value == value

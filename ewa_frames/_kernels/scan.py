@@ -1,4 +1,4 @@
-"""The recurrence, row by row, for groups that lie one after another or among each other."""
+"""The recurrence, row by row, for groups that lie one after another."""
 
 from math import nan
 
@@ -15,9 +15,7 @@ from ewa_frames._jit.ops import (
     gather,
     load,
     no_bits,
-    prefetch,
     store,
-    surely,
     where,
     widen,
 )
@@ -113,35 +111,6 @@ def _shown(
     number: int,
 ) -> tuple[float, ...]:
     return choose(bit(hidden, number), empties, results) if len(queries.hidden) else results
-
-
-def scan_groups(
-    formula: Formula,
-    inputs: Inputs,
-    queries: Queries,
-    known: str,
-    out: Floats,
-    cells: int,
-    start: int,
-    stop: int,
-    tracks: Floats,
-    groups: Indices,
-) -> bool:
-    """Advances the track of each row's group. The only shift that it takes is 1."""
-    formula, inputs, queries = fold((formula, inputs, queries), known)
-    like, complete = Track(0.0, 0.0, formula.initial), True
-    for i in range(start, stop):
-        group = gather(groups, 0, i)
-        if surely(i + 16 < stop):
-            prefetch(tracks, 0, gather(groups, 16, i) * len(flatten(like)))
-        before = load(tracks, group, like)
-        after = step(before, read_row(inputs, formula.rule, 0, cells, i), formula.rule)
-        store(tracks, group, after)
-        track = before if queries.shift else after
-        results = answer(formula, track, queries, 0, cells, i, inputs.stride)
-        write(out, cells, i * inputs.stride, results)
-        complete &= all_defined(results)
-    return complete
 
 
 def read_tracks(

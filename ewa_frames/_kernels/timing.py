@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._jit import Bitmap, Flags, Floats, Indices
-from ewa_frames._jit.ops import WORD, bit, bits, gather, prefetch, scatter
+from ewa_frames._jit.ops import AHEAD, WORD, bit, bits, gather, prefetch, scatter
+from ewa_frames._kernels.indexing import foresee
 
 NAT = np.iinfo(np.int64).min
 # What a group's last time allows of its next row.
@@ -32,7 +33,7 @@ def elapse(
     for first in range(start, stop, WORD):
         word = bits(starts, 0, first)
         for ahead in range(0, WORD, 8):
-            prefetch(clock, first, 1024 + ahead)
+            prefetch(clock, first, 4 * AHEAD + ahead)
         for j in range(min(WORD, stop - first)):
             before, now, new = gather(clock, first - 1, j), gather(clock, first, j), bit(word, j)
             backwards |= (now < before) & (not new) | dated & (now == NAT)
@@ -48,6 +49,8 @@ def elapse_in_groups(
     """The time since each row's predecessor in its group, which is infinite if it has none."""
     tied = False
     for i in range(len(clock)):
+        foresee(clock, groups, i)
+        foresee(out, groups, i)
         group = groups[i]
         now, before, rule = clock[i], gather(last, 0, group), gather(allowed, 0, group)
         scatter(last, 0, group, now)

@@ -12,6 +12,8 @@ from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing
 
 SMALL = 1 << 14
+NAN_BITS = 0x7FF8 << 48
+MOVE = 2  # the cost of moving a value to or from anywhere, beside that of the plain mean
 
 
 def allocate(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
@@ -38,9 +40,16 @@ def convert(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return out
 
 
-def take(array: NDArray[Any], rows: Indices, mode: Any = "clip") -> NDArray[Any]:
-    out = allocate(len(rows), array.dtype)
-    threads.split(lambda part: array.take(rows[part], out=out[part], mode=mode), len(rows))
+def take(array: NDArray[Any], rows: Indices) -> NDArray[Any]:
+    """For items of eight bytes. Row -1 gives NaN among floats, and otherwise -1."""
+    out, rows = allocate(len(rows), array.dtype), convert(rows, np.int64)
+    source, target = convert(array, array.dtype).view(np.int64), out.view(np.int64)
+    none = NAN_BITS if array.dtype.kind == "f" else -1
+    threads.split(
+        lambda part: run_kernel(indexing.take, source, rows[part], none, target[part]),
+        len(rows),
+        MOVE * len(rows),
+    )
     return out
 
 
@@ -49,14 +58,12 @@ def put(array: NDArray[Any], places: Indices, size: int = 0) -> NDArray[Any]:
     out = allocate(max(size, len(places)), array.dtype)
     if size > len(places):
         out[:] = np.nan
-    threads.split(lambda part: out.__setitem__(places[part], array[part]), len(places))
-    return out
-
-
-def pick(values: Floats, rows: Indices) -> Floats:
-    """As `take`, with a missing value for row -1."""
-    out = allocate(len(rows))
-    threads.split(lambda part: run_kernel(indexing.pick, values, rows[part], out[part]), len(rows))
+    source, target = convert(array, array.dtype).view(np.int64), out.view(np.int64)
+    threads.split(
+        lambda part: run_kernel(indexing.put, source[part], places[part], target),
+        len(places),
+        MOVE * len(places),
+    )
     return out
 
 

@@ -1,6 +1,7 @@
 """One chunk through every stage: order, recurrence or window, shift, masks, and back."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -113,7 +114,8 @@ class Pipeline:
         done = threads.each(self._results, tasks, len(tasks) * self.line.size * ONE_LANE)
         self._close()
 
-        def finish(result: Result, start: int) -> Output:
+        def finish(item: tuple[Result, int]) -> Output:
+            result, start = item
             output = combine(self.plan, result, done[start : start + walks])
             if self.plan.keep_missing:
                 output = without_gaps(output, tasks[start + result.source.walk].inputs)
@@ -123,7 +125,11 @@ class Pipeline:
             return self.line.restore(output, self.rows.size)
 
         starts = range(0, len(tasks), walks)
-        return [[finish(result, start) for start in starts] for result in self.plan.results]
+        items = [*product(self.plan.results, starts)]
+        finished = threads.each(
+            finish, items, len(items) * self.line.size * self.line.moves_rows * ONE_LANE
+        )
+        return [finished[n : n + len(starts)] for n in range(0, len(items), len(starts))]
 
     def advance(self, blocks: Sequence[Block]) -> None:
         """Brings the history up to date, for a plan with no shift, and makes no results."""
@@ -205,7 +211,7 @@ def read_later(
 ) -> list[Output]:
     """The task's results as they stood at some earlier rows, seen from later ones."""
     if task.walk.steady:
-        return [Output(arrays.pick(values, sources)) for values in fields]
+        return [Output(arrays.take(values, sources)) for values in fields]
     return scan.read(task.formula, arrays.stacked(fields), sources, queries)
 
 

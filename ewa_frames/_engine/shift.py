@@ -53,5 +53,5 @@ def _follow(links: Indices, steps: int) -> Indices:
     if steps == 1:
         return links
     half = _follow(links, steps // 2)
-    twice = arrays.take(half, half, mode="wrap")
-    return arrays.take(links, twice, mode="wrap") if steps % 2 else twice
+    twice = arrays.take(half, half)
+    return arrays.take(links, twice) if steps % 2 else twice

@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import re
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,10 +21,21 @@ BLOCK = 1 << 17
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
+class _Share(threading.local):
+    """Within `each`, how many threads the item at hand may use; otherwise 0."""
+
+    threads = 0
+
+
+_share = _Share()
+
+
 def count(work: int) -> int:
     """How many threads suit this many values."""
     if work < 2 * GRAIN:
         return 1
+    if _share.threads:
+        return min(_share.threads, work // GRAIN)
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
@@ -66,7 +78,8 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
     """`function` of each item. The caller works too, so nested and concurrent calls cannot hang."""
     if len(items) == 1:
         return [function(items[0])]
-    helpers = min(count(work), len(items)) - 1
+    total = count(work)
+    helpers = min(total, len(items)) - 1
     if helpers < 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
@@ -78,7 +91,13 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
                 position, item = queue.popleft()
             except IndexError:
                 return
-            results[position] = function(item)
+            # Only the items of a last, short round leave threads to spare.
+            in_round = min(total, len(items) - position // total * total)
+            before, _share.threads = _share.threads, total // in_round
+            try:
+                results[position] = function(item)
+            finally:
+                _share.threads = before
 
     futures: list[Future[None]] = []
     with contextlib.suppress(RuntimeError):  # a pool takes no work once Python is exiting

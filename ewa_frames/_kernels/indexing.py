@@ -84,10 +84,18 @@ def find_end_rows(groups: Indices, backwards: bool, out: Indices) -> None:
                 return
 
 
-def pick(values: Floats, rows: Indices, out: Floats) -> None:
-    """Row -1 is missing."""
+def take(values: Indices, rows: Indices, none: int, out: Indices) -> None:
     for i in range(len(rows)):
-        out[i] = gather(values, 0, rows[i]) if rows[i] >= 0 else nan
+        foresee(out, rows, i)
+        out[i] = gather(values, 0, rows[i]) if 0 <= rows[i] < len(values) else none
+
+
+def put(values: Indices, places: Indices, out: Indices) -> None:
+    for i in range(len(places)):
+        foresee(values, places, i)
+        if i + 32 < len(places):  # stores that miss the cache would otherwise wait in turn
+            prefetch(out, places[i + 32], 0)
+        scatter(out, 0, places[i], values[i])
 
 
 def fill_nulls(values: NDArray[Any], valid: Bitmap, start: int, stop: int, out: Floats) -> None:

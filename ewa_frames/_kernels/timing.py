@@ -137,8 +137,9 @@ def link_steps(groups: Indices, elapsed: Floats, last: Indices, links: Indices) 
     for i in range(len(links)):
         group = gather(groups, 0, i) if len(groups) else 0
         before = gather(last, 0, group)
-        tied = len(elapsed) and elapsed[i] == 0.0 and before >= 0
-        links[i] = links[before] if tied else before
+        tied = (elapsed[i] == 0.0) & (before >= 0) if len(elapsed) else False
+        links[i] = before  # in two steps, as a branch on ties would often be mispredicted
+        links[i] = gather(links, i, (before - i) * tied)
         scatter(last, 0, group, i)
 
 

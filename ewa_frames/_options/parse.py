@@ -64,6 +64,9 @@ def parse(statistic: str | Sequence[str], options: dict[str, Any], data: Any = N
         ):
             per_row[name], options = [options[name]], options | {name: _COLUMN}
     cacheable = type(statistic) is str and _CACHEABLE.issuperset(map(type, options.values()))
+    if not cacheable:
+        statistic, options = _frozen(statistic), {n: _frozen(v) for n, v in options.items()}
+        cacheable = _CACHEABLE.issuperset(map(type, (statistic, *options.values())))
     request = (_cached_parse if cacheable else _parse)(
         statistic, tuple(per_row), regressors, **options
     )
@@ -71,6 +74,21 @@ def parse(statistic: str | Sequence[str], options: dict[str, Any], data: Any = N
         return request
     # Quicker than `_replace(plain=False, per_row=per_row, columns=columns)`.
     return Request._make((*request[:6], False, per_row, columns, None, False, ()))
+
+
+class _Frozen(list[Any]):
+    """A list as part of the cache's key. Results are named for 1 and for 1.0 differently."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self))
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+
+def _frozen(value: Any) -> Any:
+    plain = type(value) is list and _CACHEABLE.issuperset(map(type, value))
+    return _Frozen(value) if plain else value
 
 
 def _is_column(option: str, value: Any, data: Any) -> bool:
@@ -311,7 +329,7 @@ def _add(walks: list[Walk], new: Walk, reuse: bool) -> Source:
 
 _cached_parse = functools.lru_cache(maxsize=256, typed=True)(_parse)
 _NUMERIC = frozenset({type(None), bool, int, float, np.float64})
-_CACHEABLE = _NUMERIC | {str, dt.timedelta}
+_CACHEABLE = _NUMERIC | {str, dt.timedelta, _Frozen}
 _ARE_DATA = frozenset({*PER_ROW, "columns"})
 
 

@@ -52,6 +52,8 @@ def from_pandas(values: Any, option: str = "") -> Column:
         return np.where(array.isna(), np.array(None), np.asarray(array).astype(str))
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(array.to_timestamp())
+    if isinstance(dtype, pd.DatetimeTZDtype) and len(array) > SHORT and array.asi8.min() > NAT:
+        return arrow.from_arrow(pa.array(array.asi8).view(pa.array(array[:0]).type))  # no copy
     if isinstance(dtype, _IN_ARROW) or isinstance(array, _NULLABLE):
         return arrow.from_arrow(pa.array(array))
     return np.asarray(array)

@@ -123,6 +123,38 @@ def test_groups_in_runs(assert_sequential, runs, statistic, options):
         assert result.equals(pl.Series(function(x, **options), nan_to_null=True))
 
 
+MIXED = {
+    "many": RANDOM.integers(0, 5000, SIZE),
+    "in turn": ROWS % 8,
+    "skewed": RANDOM.zipf(1.3, SIZE) % 5000,
+}
+
+
+@pytest.mark.parametrize(
+    ("statistic", "options"),
+    [
+        ("mean", {"init": "first", "shift": 1}),
+        ("mean", {"weights": np.abs(OTHER), "min_periods": 3, "ignore_na": True}),
+        ("zscore", {}),
+        ("corr", {"other": OTHER}),
+        ("sum", {"times": TIMES, "per": 9000, "shift": 1}),
+        ("trend", {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "-".join(value),
+)
+@pytest.mark.parametrize("keys", MIXED)
+def test_mixed_groups(assert_sequential, keys, statistic, options):
+    function = getattr(ewa_frames, statistic)
+    options = {"beta": 0.9, "group_by": MIXED[keys]} | options
+    assert_sequential(lambda: function(DATA["gaps"], **options), keys == "many")
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_mixed_groups_in_a_block(assert_sequential, order):
+    block = np.array([DATA["gaps"], OTHER, DATA["spikes"]]).T.copy(order)
+    assert_sequential(lambda: ewa_frames.mean(block, 0.9, group_by=MIXED["many"]))
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"shift": 2}, {"times": "t", "per": 3, "window": 30}], ids=str
 )

@@ -300,3 +300,12 @@ def test_decay(beta, window):
     assert f"effective_window={window}," in repr(decay)
     for spelling in ("alpha", "effective_window", "span", "com", "halflife"):
         assert Decay(**{spelling: getattr(decay, spelling)}).beta == pytest.approx(beta, 1e-13)
+
+
+def test_equal_lists_of_decays_keep_their_own_names():
+    series = pd.Series([1.0, 2.0], name="x")
+    spans = [2, 3]
+    assert list(series.ewa(span=spans)) == ["x_ewa_2", "x_ewa_3"]
+    spans.append(4)
+    assert list(series.ewa(span=spans)) == ["x_ewa_2", "x_ewa_3", "x_ewa_4"]
+    assert list(series.ewa(span=[2.0, 3])) == ["x_ewa_2.0", "x_ewa_3"]

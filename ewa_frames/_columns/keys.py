@@ -8,12 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ewa_frames._columns import Coded, Column, objects, runs, single_array, unpacked, widened
+from ewa_frames._columns import (
+    Coded,
+    Column,
+    is_text,
+    objects,
+    runs,
+    single_array,
+    texts,
+    unpacked,
+    widened,
+)
 from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.grouping import Grouping, Presumed
 from ewa_frames._engine.job import LANES_FROM
-from ewa_frames._jit import Indices, run_kernel
-from ewa_frames._kernels import indexing
+from ewa_frames._jit import Indices
 
 HASHING = 4  # its cost beside that of the plain mean
 _VIEWS = (pa.string_view(), pa.binary_view())
@@ -101,8 +110,8 @@ def _flat(key: pa.ChunkedArray) -> pa.ChunkedArray:
     key = unpacked(key)
     kind = key.type
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        texts = [pa.array(_spell(chunk), pa.large_string()) for chunk in key.chunks]
-        return pa.chunked_array(texts, pa.large_string())
+        spelt = [pa.array(_spell(chunk), pa.large_string()) for chunk in key.chunks]
+        return pa.chunked_array(spelt, pa.large_string())
     if pa.types.is_decimal(kind) and kind.bit_width < 128:
         return key.cast(pa.decimal128(kind.precision, kind.scale))
     return key
@@ -123,18 +132,15 @@ def _spell(array: pa.Array) -> list[str | None]:
         if pa.types.is_time(kind):  # Python's have no nanoseconds
             array = array.cast(pa.time64("ns")).cast(pa.string())
         return [None if value is None else objects.spell(value) for value in array.to_pylist()]
-    texts = (f"({', '.join(map(str, row))})" for row in rows)
+    spelt = (f"({', '.join(map(str, row))})" for row in rows)
     valid = array.is_valid().to_pylist()
-    return [text if is_valid else None for text, is_valid in zip(texts, valid, strict=True)]
+    return [text if is_valid else None for text, is_valid in zip(spelt, valid, strict=True)]
 
 
 def _encode_arrow(key: pa.ChunkedArray) -> tuple[Indices, int]:
     if key.num_chunks > 1 and key.type in (pa.string(), pa.binary()) and key.nbytes >= 2**31:
         key = key.cast(widened(key.type))  # or the distinct keys might not fit one array
-    codes, count = _hash(key)
-    if key.type in _VIEWS and key.null_count:  # Arrow lists their null as an empty value
-        return np.where(key.is_null().to_numpy(), count, codes), count + 1
-    return codes, count
+    return _hash(key)
 
 
 def _encode_integers(key: NDArray[Any]) -> tuple[Indices, int]:
@@ -157,26 +163,30 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
     """Each thread encodes its own rows; encoding their dictionaries then unites the codes."""
     if not len(key):
         return np.empty(0, np.int64), 1
-
-    def encode(column: pa.ChunkedArray) -> pa.DictionaryArray:
-        if column.num_chunks == 1:
-            return column.chunk(0).dictionary_encode("encode")
-        return column.dictionary_encode("encode").combine_chunks()
-
-    parts = threads.split(lambda part: (part, encode(key[part])), len(key), HASHING * len(key))
-    if len(parts) == 1:
-        return arrays.convert(parts[0][1].indices.to_numpy(), np.int64), len(parts[0][1].dictionary)
-    united = encode(pa.chunked_array([encoded.dictionary for _, encoded in parts]))
-    ends = np.cumsum([len(encoded.dictionary) for _, encoded in parts])
-    tables = np.split(united.indices.to_numpy().astype(np.int64), ends[:-1])
     codes = arrays.allocate(len(key), np.int64)
+    parts = threads.split(lambda p: (p, _number(key[p], codes[p])), len(key), HASHING * len(key))
+    if len(parts) == 1:
+        return codes, len(parts[0][1])
+    ends = np.cumsum([len(distinct) for _, distinct in parts])
+    united = np.empty(ends[-1], np.int64)
+    kind = widened(key.type)
+    count = len(_number(pa.chunked_array([some.cast(kind) for _, some in parts]), united))
+    for (part, _), table in zip(parts[1:], np.split(united, ends[:-1])[1:], strict=True):
+        arrays.take(table, codes[part], codes[part])
+    return codes, count
 
-    def translate(number: int) -> None:
-        part, encoded = parts[number]
-        run_kernel(indexing.look_up, tables[number], encoded.indices.to_numpy(), codes[part])
 
-    threads.each(translate, range(len(parts)), len(key))
-    return codes, len(united.dictionary)
+def _number(key: pa.ChunkedArray, out: Indices) -> pa.Array:
+    """Numbers the keys in the order in which they first appear, and returns one of each."""
+    if len(key) >= LANES_FROM and (is_text(key.type) or key.type == pa.int64()):
+        return _take(key, texts.number(key, out))
+    if key.type in _VIEWS and key.null_count:  # Arrow would list their null as an empty value
+        key = key.cast(widened(key.type))
+    whole = key.chunk(0) if key.num_chunks == 1 else key
+    encoded = whole.dictionary_encode("encode")
+    encoded = encoded if key.num_chunks == 1 else encoded.combine_chunks()
+    out[:] = encoded.indices.to_numpy()
+    return encoded.dictionary
 
 
 def values_at(key: Column, rows: Indices) -> pa.Array:

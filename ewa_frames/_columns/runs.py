@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ewa_frames._columns import Coded, Column, is_text, single_array
+from ewa_frames._columns import Coded, Column, is_text, single_array, texts
 from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.job import FOLD_FROM
@@ -59,24 +59,9 @@ def _mark(key: Column, size: int, changes: Bitmap) -> bool:
     def mark(words: slice) -> bool:
         if isinstance(key, np.ndarray):
             return run_kernel(runs.mark_changes, key[:size], words.start, words.stop, changes)
-        row, stop = words.start * WORD, min(words.stop * WORD, size)
         assert isinstance(key, pa.ChunkedArray)
-        for chunk in filter(len, key[row:stop].chunks):
-            _, index, *data = chunk.buffers()
-            views = chunk.type == pa.string_view()
-            index = np.frombuffer(
-                index,
-                np.int32 if chunk.type == pa.string() else np.int64,
-                -1 if views else chunk.offset + len(chunk) + 1,
-            )
-            index = index[2 * chunk.offset :][: 2 * len(chunk)] if views else index[chunk.offset :]
-            buffers = np.array(
-                [buffer.address if buffer else 0 for buffer in [*data, None]], np.int64
-            )
-            index = arrays.convert(index, np.int64)
-            text = np.frombuffer(b"" if views else data[0] or b"", np.uint8)
-            run_kernel(runs.mark_text_changes, index, text, buffers, views, row, changes)
-            row += len(chunk)
+        row = words.start * WORD
+        texts.mark_changes(key[row : min(words.stop * WORD, size)], row, changes)
         return False
 
     return all(

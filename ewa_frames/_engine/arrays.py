@@ -40,9 +40,9 @@ def convert(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return out
 
 
-def take(array: NDArray[Any], rows: Indices) -> NDArray[Any]:
+def take(array: NDArray[Any], rows: Indices, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """For items of eight bytes. Row -1 gives NaN among floats, and otherwise -1."""
-    out, rows = allocate(len(rows), array.dtype), convert(rows, np.int64)
+    out, rows = allocate(len(rows), array.dtype) if out is None else out, convert(rows, np.int64)
     source, target = convert(array, array.dtype).view(np.int64), out.view(np.int64)
     none = NAN_BITS if array.dtype.kind == "f" else -1
     threads.split(

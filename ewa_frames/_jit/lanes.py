@@ -57,9 +57,9 @@ def shuffle(builder: Any, some: Any, more: Any, order: Sequence[int]) -> Any:
 
 def by_field(builder: Any, quartets: list[Any]) -> list[Any]:
     """Turns four fields for each lane into the lanes of each field."""
-    v = [shuffle(builder, *quartets[n : n + 2], range(8)) for n in (0, 2, 4, 6)]
+    v = [shuffle(builder, quartets[n], quartets[n + 1], range(8)) for n in (0, 2, 4, 6)]
     for _ in range(2):  # the even items, and then the odd ones
-        v = [shuffle(builder, *v[n : n + 2], range(odd, 16, 2)) for odd in (0, 1) for n in (0, 2)]
+        v = [shuffle(builder, v[n], v[n + 1], range(odd, 16, 2)) for odd in (0, 1) for n in (0, 2)]
     return v
 
 

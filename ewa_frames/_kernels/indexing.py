@@ -119,9 +119,3 @@ def all_shares(values: Floats) -> bool:
     for i in range(len(values)):
         inside += (values[i] >= 0.0) & (values[i] <= 1.0)
     return inside == len(values)
-
-
-def look_up(table: Indices, codes: NDArray[np.int32], out: Indices) -> None:
-    """As `table.take(codes)`, which would first widen the codes."""
-    for i in range(len(codes)):
-        out[i] = gather(table, 0, codes[i])

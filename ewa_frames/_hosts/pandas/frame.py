@@ -53,7 +53,9 @@ def from_pandas(values: Any, option: str = "") -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(array.to_timestamp())
     if isinstance(dtype, pd.DatetimeTZDtype) and len(array) > SHORT and array.asi8.min() > NAT:
-        return arrow.from_arrow(pa.array(array.asi8).view(pa.array(array[:0]).type))  # no copy
+        return arrow.from_arrow(
+            pa.array(array.asi8).view(pa.timestamp(dtype.unit, dtype.tz))
+        )  # no copy
     if isinstance(dtype, _IN_ARROW) or isinstance(array, _NULLABLE):
         return arrow.from_arrow(pa.array(array))
     return np.asarray(array)

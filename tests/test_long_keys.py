@@ -1,4 +1,4 @@
-"""Keys and times that look sorted are trusted only as far as every row bears that out."""
+"""Long keys and times take shortcuts, which must hold for every row and not only for a sample."""
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,43 @@ def test_the_same_bytes_cut_otherwise_are_other_keys():
     texts[[1000, 1001]] = "a", "aaa"
     result = ewa_frames.mean(X[:20_000], 0.9, group_by=pa.array(texts))
     assert_close(result, by_pandas(X[:20_000], texts))
+
+
+# Texts that differ in one byte, at each place and for each length.
+ALIKE = ["a" * size for size in range(30)] + ["\0", "a\0", "\0a", "é", None]
+ALIKE += ["a" * at + "b" + "a" * (size - at - 1) for size in range(30) for at in range(size)]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+@pytest.mark.parametrize("names", [ALIKE, [*map(str, range(40_000))]], ids=["alike", "many"])
+def test_mixed_text(use_threads, names, kind, count):
+    use_threads(count)
+    codes = np.random.default_rng(4).integers(0, len(names), 200_000)
+    x, texts = X[: len(codes)], np.array(names, object)[codes]
+    wanted = ewa_frames.mean(x, 0.9, group_by=codes)
+    sliced = pa.array([None, "cut off", "", *texts], kind)[3:]
+    # Each short chunk has a buffer of its own, at whose start no whole word can be read.
+    pieces = [pa.array(part, kind) for part in np.split(texts, [1, 1, *range(3, 900, 3)])]
+    for keys in (sliced, pa.chunked_array(pieces)):
+        assert np.array_equal(ewa_frames.mean(x, 0.9, group_by=keys), wanted, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float64", "M8[ns]"])
+def test_mixed_keys_that_lie_far_apart(use_threads, dtype):
+    use_threads(3)
+    codes = np.random.default_rng(5).integers(-20_000, 20_000, SIZE)
+    result = ewa_frames.mean(X, 0.9, group_by=(codes << 45).astype(dtype))
+    assert np.array_equal(result, ewa_frames.mean(X, 0.9, group_by=codes), equal_nan=True)
+
+
+def test_long_times_with_a_zone():
+    times = pd.Series(pd.date_range("2024-10-26", periods=40_000, freq="5s", tz="Europe/Paris"))
+    x, options = pd.Series(X[:40_000]), {"halflife": "1min"}
+    for zoned in (times, times.mask(times.index == 9)):
+        plain = zoned.dt.tz_convert(None)
+        assert x.ewa(times=zoned, **options).equals(x.ewa(times=plain, **options))
+    assert x.ewa.asof(times[-1:], times=times, **options).notna().all(axis=None)
 
 
 @pytest.mark.parametrize("option", [{"order_by": None}, {"times": None, "per": "2s"}], ids=str)

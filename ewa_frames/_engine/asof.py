@@ -98,5 +98,5 @@ def _offsets(line: timeline.Timeline, count: int) -> Indices:
     """Where each of so many groups starts, the empty ones too."""
     if not line.size:
         return np.zeros(count + 1, np.int64)
-    offsets = line.layout.offsets if line.layout else line.groups.offsets
+    offsets = line.offsets if len(line.offsets) else line.groups.offsets
     return np.concatenate([offsets, np.full(count + 1 - len(offsets), line.size)])

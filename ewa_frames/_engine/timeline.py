@@ -12,8 +12,19 @@ from ewa_frames._engine.job import ONE_LANE
 from ewa_frames._engine.layout import Layout
 from ewa_frames._engine.rows import Output, Rows
 from ewa_frames._engine.sorting import argsort
-from ewa_frames._jit import NO_BITS, NO_FLOATS, Bitmap, Flags, Floats, Indices, run_kernel
+from ewa_frames._jit import (
+    NO_BITS,
+    NO_FLOATS,
+    NO_INDICES,
+    Bitmap,
+    Flags,
+    Floats,
+    Indices,
+    run_kernel,
+)
 from ewa_frames._kernels import timing
+
+CACHED = 1 << 19  # rows of a column that the processor's last cache holds
 
 
 class OutOfOrder(ValueError):
@@ -29,6 +40,7 @@ class Timeline(NamedTuple):
     elapsed: Floats = NO_FLOATS  # since the group's previous row; infinite for its very first
     has_ties: bool = False
     layout: Layout | None = None  # if, after `order`, the groups were dealt into runs
+    offsets: Indices = NO_INDICES  # of groups that were put in runs, the empty ones too
 
     @property
     def size(self) -> int:
@@ -104,9 +116,13 @@ def _subset(rows: Rows, order: Indices | None, clock: NDArray[Any], deal: bool =
     if order is None and not deal:
         return Timeline(None, rows.groups, clock)
     groups = rows.groups if order is None else rows.groups.take(order)
-    layout = Layout(groups) if deal and groups.size and not groups.in_runs else None
-    groups = Grouping.from_offsets(layout.offsets) if layout else groups
-    line = Timeline(order, groups, layout=layout)
+    line = Timeline(order, groups)
+    if deal and groups.size and not groups.in_runs:
+        layout = Layout(groups)
+        runs = Grouping.from_offsets(layout.offsets)
+        line = Timeline(order, runs, layout=layout, offsets=layout.offsets)
+        if order is not None and groups.size <= CACHED:  # so one move costs less than two
+            line = line._replace(order=layout.lay(order), layout=None)
     return line._replace(clock=line.arrange(clock))
 
 
@@ -150,7 +166,7 @@ def _measure(line: Timeline, last: NDArray[Any], allowed: Indices, timed: bool) 
                 elapsed[heads] = since
     if course == timing.BACKWARDS:
         return None
-    return Timeline(line.order, groups, line.clock, elapsed, course == timing.TIED, line.layout)
+    return Timeline(line.order, groups, line.clock, elapsed, course == timing.TIED, *line[5:])
 
 
 def _elapse(clock: NDArray[Any], starts: Bitmap, out: Floats) -> int:

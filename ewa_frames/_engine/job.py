@@ -54,7 +54,7 @@ class Job:
         self.out = arrays.allocate(cells) if cells else NO_FLOATS
         self.known = ""  # see `ops.fold`
         if values.size >= LANES_FROM and (values.size >= FOLD_FROM or self._is_common()):
-            self.known = outline((formula, inputs, queries))
+            self.known = _outline(formula) + outline((*inputs, *queries))
 
     def _is_common(self) -> bool:
         """Calls with no option but the decay gain the most from a loop of their own."""
@@ -113,6 +113,9 @@ class Job:
 
     def each(self, function: Callable[[Any], bool], items: Sequence[Any], cost: int = 1) -> bool:
         return all(threads.each(function, items, self.work(cost)))
+
+
+_outline = functools.lru_cache(maxsize=64)(outline)
 
 
 @functools.lru_cache(maxsize=16)

@@ -7,7 +7,6 @@ such code, `float` and `bool` stand for one value in each lane.
 
 import ctypes
 from collections.abc import Callable, Iterator
-from math import copysign
 from typing import Any, TypeVar
 
 import numpy as np
@@ -169,7 +168,7 @@ def outline(record: tuple[Any, ...]) -> str:
         elif isinstance(field, np.ndarray):
             marks += "1" if len(field) else "0"
         else:
-            marks += "1" if field == 1 else "?" if field or copysign(1, field) < 0 else "0"
+            marks += "1" if field == 1 else "?" if field else "0"
     return marks
 
 

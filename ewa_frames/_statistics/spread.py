@@ -1,11 +1,11 @@
 """The second moment of one series."""
 
-from math import inf, nan
+from math import nan
 from typing import NamedTuple, Self
 
-from ewa_frames._jit.ops import multiply_add, sqrt, where
+from ewa_frames._jit.ops import maximum, multiply_add, sqrt, where
 from ewa_frames._statistics.record import Now, Statistic
-from ewa_frames._statistics.recurrence import DUST, Mix, Row, blend, finite
+from ewa_frames._statistics.recurrence import DUST, Mix, Row, blend
 
 LEAST_DECAY = 2.0**-500  # an unbiased variance needs some of the past, however long the gap
 
@@ -83,11 +83,12 @@ def read_raw_std(state: Spread, now: Now) -> float:
 def read_zscore(state: Spread, now: Now) -> float:
     gap = now.x - (state.x.anchor + state.x.offset)
     pairs = state.pairs if now.unbiased else where(state.pairs > 0.0, 1.0, 0.0)
-    scale = sqrt(pairs / state.xx)  # 1/std, which saves a division
+    # Times 0, an infinite value or spread makes the gap NaN. That is quicker than a comparison.
+    gap = multiply_add(state.xx, 0.0, multiply_add(now.x, 0.0, gap))
     # A departure from a flat past is infinite, unless it is so small that its square would have
     # counted as zero too: then the spread has only faded sooner than the mean.
-    defined = (scale > 0.0) & ((scale < inf) | (abs(gap) > 2.0**-500))
-    return where(finite(now.x) & defined, gap * scale, nan)
+    defined = maximum(abs(gap), state.xx * 2.0**522) > 2.0**-500
+    return where(defined, gap, nan) * sqrt(pairs / state.xx)  # 1/std, which saves a division
 
 
 VAR = Statistic(

@@ -162,15 +162,19 @@ def select(host: Host, request: Request, used: Used, selected: bool = False) -> 
     elif request.counts_rows:
         return [p for p in range(len(host.labels)) if p not in used] if selected else []
     else:
-        hidden = {p for p in used if str(host.labels[p]).startswith(HIDDEN)}
-        positions = _by_default(host, hidden | {p for p, spared in used.items() if spared})
-        keeps_some = len(positions) + len(hidden) < len(host.labels)
-        if keeps_some and not (selected or request.appends):
-            guards.refuse_labels(host, positions)
-    if len(positions) < len(host.labels):
-        texts = guards.text_columns(host, [*positions, *used])
-        guards.refuse_numbers_as_text(host, texts, positions)
+        spared = {p for p, spare in used.items() if spare or _is_hidden(host, p)}
+        positions = _by_default(host, spared)
+        if len(positions) > 1 and not (selected or request.appends):
+            hidden = sum(_is_hidden(host, position) for position in used)
+            if len(positions) + hidden < len(host.labels):
+                guards.refuse_labels(host, positions)
+    if len(taken := {*positions, *used}) < len(host.labels):
+        guards.refuse_numbers_as_text(host, guards.text_columns(host, taken), positions)
     return positions
+
+
+def _is_hidden(host: Host, position: int) -> bool:
+    return str(host.labels[position]).startswith(HIDDEN)
 
 
 def _by_default(host: Host, spared: set[int]) -> list[int]:

@@ -14,6 +14,8 @@ Overlap = Literal["raise", "skip", "ties"]
 
 
 class Kind(Enum):
+    __hash__ = object.__hash__  # Enum's own is a call in Python
+
     # One entry for each group:
     TRACK = auto()  # a walk's track in a column
     VALUE = auto()  # the current result of a walk's reader in a column

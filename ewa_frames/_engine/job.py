@@ -9,7 +9,7 @@ import numpy as np
 from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.rows import Output
 from ewa_frames._jit import NO_FLOATS, Floats, compiled
-from ewa_frames._jit.ops import LANES, Place, flatten, outline
+from ewa_frames._jit.ops import LANES, OPEN, Place, flatten, outline
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics.recurrence import State
 
@@ -52,21 +52,19 @@ class Job:
         self.formula, self.inputs, self.queries = formula, inputs, queries
         cells = (values.size if results is None else results) * len(formula.empties)
         self.out = arrays.allocate(cells) if cells else NO_FLOATS
-        self.known = ""  # see `ops.fold`
-        if values.size >= LANES_FROM and (values.size >= FOLD_FROM or self._is_common()):
-            self.known = _outline(formula) + outline((*inputs, *queries))
+        self.known = self._known(values.size) if values.size >= LANES_FROM else ""
 
-    def _is_common(self) -> bool:
-        """Calls with no option but the decay gain the most from a loop of their own."""
-        rule, rows, stops = self.formula.rule, self.inputs, self.queries.stops
-        more = rows.weights, rows.elapsed, rows.decays, rows.valid, rows.starts, stops
-        return not (
-            is_heavy(self.formula.initial)
-            or rule.started
-            or rule.ignore_na
-            or rule.min_periods > 1
-            or any(map(len, more))
-        )
+    def _known(self, size: int) -> str:
+        """What the loop may take for granted (see `ops.fold`). Each answer costs a compilation."""
+        rule, inputs, queries = self.formula.rule, self.inputs, self.queries
+        if size < FOLD_FROM:
+            rare = inputs.weights, inputs.elapsed, inputs.decays, queries.stops
+            if rule.started or rule.ignore_na or rule.min_periods > 1 or any(map(len, rare)):
+                return ""
+            if len(inputs.valid) or len(inputs.starts) or is_heavy(self.formula.initial):
+                inputs = inputs._replace(valid=OPEN, starts=OPEN)
+                queries = queries._replace(shift=OPEN, hidden=OPEN)
+        return _outline(self.formula) + outline((*inputs, *queries))
 
     def outputs(self, complete: bool) -> list[Output]:
         if len(self.shape) == len(self.formula.empties) == 1:
@@ -112,6 +110,8 @@ class Job:
         return min(options, key=lambda n: -(-n * self.columns // wanted) / n)
 
     def each(self, function: Callable[[Any], bool], items: Sequence[Any], cost: int = 1) -> bool:
+        if len(items) == 1:
+            return function(items[0])
         return all(threads.each(function, items, self.work(cost)))
 
 

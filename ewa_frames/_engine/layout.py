@@ -1,5 +1,6 @@
 """Lays each group's rows end to end, and puts results back where the rows were."""
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,8 @@ class Layout:
             # Each thread moves one part of the rows, to places after those of the parts before.
             work = groups.size * ONE_LANE if groups.size > 8 * groups.count else 1
             self._parts, counts = zip(*threads.split(self._count, groups.size, work), strict=True)
-            self._before = np.cumsum([0 * counts[0], *counts], axis=0)
-            self._own = self._before[-1]
-        self.lengths = self._own + self._earlier
+            *self._before, self._own = 0, *accumulate(counts)
+        self.lengths = self._own + self._earlier if len(earlier) else self._own
         self.spread(self.lengths)
 
     def _count(self, part: slice) -> tuple[slice, Indices]:
@@ -70,7 +70,7 @@ class Layout:
 
     def _move(self, rows: NDArray[Any], laid: NDArray[Any], back: bool) -> bool:
         """On the way back, returns whether no value is missing."""
-        groups, places = self._groups, self.starts + self._earlier
+        groups, places = self._groups, self.ends - self._own
         source, target = (laid, rows) if back else (rows, laid)
 
         def copy_runs(part: slice) -> bool:

@@ -32,19 +32,24 @@ def plain(walk: Walk, block: Block) -> Output:
 
 
 def outputs(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> list[list[Output]]:
-    """As `Pipeline.outputs`, but quicker for a call with nothing to do but one scan."""
-    walk, values, groups = plan.walks[0], blocks[0], rows.groups
-    staged = plan.window or plan.min_count or rows.clocks
-    staged = staged or plan.centred or walk.seeded or len(rows.decays)
-    alone = len(plan.results) == len(blocks) == 1 and rows.absent is None and not staged
-    presumed = groups if isinstance(groups, Presumed) and width(values) == 1 else None
-    if alone and (presumed or (groups.size < LANES_FROM and (walk.shift < 2 or groups.in_runs))):
-        reads_nulls = bool(presumed) and walk.steady and not plan.keep_missing
-        inputs = _inputs(values, reads_nulls, rows.other, rows.weights)
+    """As `Pipeline.outputs`, but quicker where there is nothing to do but scan each block once."""
+    walk, groups = plan.walks[0], rows.groups
+    staged = plan.window or plan.min_count or rows.clocks or rows.absent is not None
+    staged = staged or plan.centred or walk.seeded or len(rows.decays) or len(plan.results) > 1
+    presumed = groups if isinstance(groups, Presumed) and width(*blocks) == 1 else None
+    small = groups.size * len(blocks) * ONE_LANE < 2 * threads.GRAIN  # so nothing is dealt
+    if staged or not (presumed or (small and (walk.shift < 2 or groups.in_runs))):
+        return Pipeline(plan, rows).outputs(blocks)
+    reads_nulls = walk.steady and not plan.keep_missing and bool(presumed or groups.in_runs)
+    outputs = []
+    for block in blocks:
+        inputs = _inputs(block, reads_nulls, rows.other, rows.weights)
         job = walk.formula, inputs, Queries(inputs.values, rows.other, NO_FLOATS, walk.shift)
-        if found := scan.run_presumed(*job, presumed) if presumed else scan.run(*job, groups):
-            return [[without_gaps(found[0], inputs) if plan.keep_missing else found[0]]]
-    return Pipeline(plan, rows).outputs(blocks)
+        found = scan.run_presumed(*job, presumed) if presumed else scan.run(*job, groups)
+        if found is None:
+            return Pipeline(plan, rows).outputs(blocks)
+        outputs.append(without_gaps(found[0], inputs) if plan.keep_missing else found[0])
+    return [outputs]
 
 
 def _inputs(
@@ -88,8 +93,9 @@ class Pipeline:
     def _deals(self) -> bool:
         """Whether lanes and threads would repay moving the groups into runs, and results back."""
         groups, walks = self.rows.groups, self.plan.walks
-        parts = threads.count(groups.size * ONE_LANE)
-        if self.history or self.plan.window or parts == 1 or groups.count > MOST_DEALT:
+        if self.history or self.plan.window or groups.count > MOST_DEALT:
+            return False
+        if (parts := threads.count(groups.size * ONE_LANE)) == 1:
             return False
         slow = any(walk.per or is_heavy(walk.formula.initial) for walk in walks)
         # Few groups are cheap to deal, and crowded ones fill no lanes where they lie.
@@ -125,10 +131,10 @@ class Pipeline:
             return self.line.restore(output, self.rows.size)
 
         starts = range(0, len(tasks), walks)
+        if not self.line.moves_rows:
+            return [[finish((result, start)) for start in starts] for result in self.plan.results]
         items = [*product(self.plan.results, starts)]
-        finished = threads.each(
-            finish, items, len(items) * self.line.size * self.line.moves_rows * ONE_LANE
-        )
+        finished = threads.each(finish, items, len(items) * self.line.size * ONE_LANE)
         return [finished[n : n + len(starts)] for n in range(0, len(items), len(starts))]
 
     def advance(self, blocks: Sequence[Block]) -> None:
@@ -155,7 +161,7 @@ class Pipeline:
         for column, block in enumerate(blocks):
             inputs = _inputs(block, reads_nulls, self.other, self.weights)
             inputs = inputs._replace(decays=self.decays) if len(self.decays) else inputs
-            if windows:  # before the threads, which share these
+            if windows and len(plan.walks) > 1:  # before the threads, which share these
                 self.walker.laid(inputs, column)
             for number, walk in enumerate(plan.walks):
                 own = inputs._replace(elapsed=line.elapsed) if walk.per else inputs
@@ -235,7 +241,9 @@ def without_gaps(output: Output, inputs: Inputs) -> Output:
         )
         return results
 
+    if out.ndim == 1:
+        return Output(hide(inputs.values, out))
     hidden = [*map(hide, each_column(inputs.values), each_column(out))]
-    if out.ndim > 1 and not out.flags.f_contiguous:  # whose columns were copies
+    if not out.flags.f_contiguous:  # whose columns were copies
         out[:] = np.transpose(hidden)
     return Output(out)

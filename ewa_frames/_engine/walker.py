@@ -15,6 +15,8 @@ from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics.mean import Share, read_share, read_sum_of_shares
 
+_OTHER, _WEIGHTS, _DECAYS = Field(Kind.OTHER), Field(Kind.WEIGHTS), Field(Kind.DECAYS)
+
 
 class Task(NamedTuple):
     """One walk over one block. The two numbers name its history."""
@@ -95,13 +97,15 @@ class Walker:
     def laid(self, inputs: Inputs, column: int) -> Inputs:
         """In the windows' layout."""
         assert self.windows
+        if self.windows.layout.as_it_stands and not self.history:
+            return inputs
         lay = self.windows.lay
         return Inputs(
             lay(Field(Kind.VALUES, column=column), inputs.values),
-            other=lay(Field(Kind.OTHER), inputs.other) if len(inputs.other) else NO_FLOATS,
-            weights=lay(Field(Kind.WEIGHTS), inputs.weights),
+            other=lay(_OTHER, inputs.other),
+            weights=lay(_WEIGHTS, inputs.weights),
             elapsed=self.windows.elapsed if len(inputs.elapsed) else NO_FLOATS,
-            decays=lay(Field(Kind.DECAYS), inputs.decays),
+            decays=lay(_DECAYS, inputs.decays),
         )
 
     def windowed(self, task: Task) -> tuple[Formula, Inputs]:

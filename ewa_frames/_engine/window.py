@@ -18,10 +18,11 @@ from ewa_frames._jit.ops import LANES, Place
 from ewa_frames._kernels import timing
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.sliding import PART, Scratch, slide
+from ewa_frames._statistics.recurrence import Rule
 
 COST = 3  # joins for each row
 LONG = 1 << 15  # groups of this many rows each fill the lanes alone
-STRETCH = 1 << 17  # a long group is cut up for threads at fixed places, so that its bits stay put
+STRETCH = 1 << 15  # a long group is cut up for threads at fixed places, so that its bits stay put
 
 
 class Windows:
@@ -52,43 +53,46 @@ class Windows:
 
     def lay(self, name: Field, array: NDArray[Any]) -> NDArray[Any]:
         """One of the chunk's arrays in this layout. Its name pairs it with the earlier rows."""
+        if not len(array):
+            return array
         source, laid = self._laid.get(name, (None, array))
-        if len(array) and source is not array:
+        if source is not array:
             laid = self.layout.lay(array, self._tail.fields.get(name, NO_FLOATS))
             self._laid[name] = array, laid
         return laid
 
     def run(self, formula: Formula, inputs: Inputs, shift: int, aged: bool) -> list[Output]:
         """The results for the chunk's own rows, from inputs in this layout."""
-        layout, queries = self.layout, Queries(inputs.values, inputs.other)
+        layout, row = self.layout, (inputs.values, inputs.other)
         shift = min(shift, layout.size)
         if self._uniform:
-            job = Job(formula, inputs, queries._replace(shift=shift))
+            job = Job(formula, inputs, Queries(*row, shift=shift))
             outputs = job.outputs(self._slide_uniform(job, shift))
         else:
             firsts, stops = self._own_ranges(shift)
+            ages = NO_FLOATS
             if shift and aged and len(inputs.elapsed):
-                queries = queries._replace(ages=timeline.ages(self.clock, stops - 1, self.clock))
-            queries = queries._replace(firsts=firsts, stops=stops)
+                ages = timeline.ages(self.clock, stops - 1, self.clock)
+            queries = Queries(*row, ages, firsts=firsts, stops=stops)
             outputs = self.answer(formula, inputs, queries, layout.offsets, shift)
         return [*map(layout.restore, outputs)]
 
     def _own_ranges(self, shift: int) -> tuple[Indices, Indices]:
         """The first row of each row's window, and the row after its last."""
-        layout = self.layout
+        offsets, size = self.layout.offsets, self.layout.size
         if isinstance(self.window, Duration) and shift:
-            stops = timeline.stops(self.clock, layout.offsets, self.clock, layout.offsets, shift)
-            return self.firsts(self.clock, layout.offsets, stops, True), stops
-        stops = arrays.allocate(layout.size, np.int64)
-        threads.split(
-            lambda part: run_kernel(timing.count_from, part.start + 1 - shift, stops[part]),
-            len(stops),
-        )
-        if isinstance(self.window, Duration):
-            return self.firsts(self.clock, layout.offsets, stops, False), stops
-        starts = np.repeat(layout.starts, layout.lengths)
-        np.maximum(stops, starts, out=stops)
-        return np.maximum(stops - self.window, starts, out=starts), stops
+            stops = timeline.stops(self.clock, offsets, self.clock, offsets, shift)
+            return self.firsts(self.clock, offsets, stops, True), stops
+        rows = self.window if isinstance(self.window, int) else 0
+        firsts, stops = (arrays.allocate(count, np.int64) for count in (size * bool(rows), size))
+
+        def count(part: slice) -> None:
+            run_kernel(
+                timing.count_back, offsets, rows, shift, (part.start, part.stop), firsts, stops
+            )
+
+        threads.split(count, size)
+        return firsts if rows else self.firsts(self.clock, offsets, stops, False), stops
 
     def latest_ranges(self, closed: bool = False) -> tuple[Indices, Indices]:
         """The same for each group's latest window. A `closed` one includes its far edge."""
@@ -132,10 +136,15 @@ class Windows:
     ) -> list[Output]:
         """The results for queries that have their own ranges, and lie by group."""
         count = len(queries.stops)
+        if len(inputs.elapsed) >= LANES_FROM and not formula.rule.pace:
+            inputs = _with_decays(inputs, formula.rule)
         job = Job(formula, inputs, queries, count)
         firsts, stops, cuts = queries.firsts, queries.stops, [0, count]
-        longest = threads.split(lambda p: run_kernel(timing.longest, firsts[p], stops[p]), count)
-        depth = int(max(longest))
+        if isinstance(self.window, int):
+            depth = self.window
+        else:
+            most = threads.split(lambda p: run_kernel(timing.longest, firsts[p], stops[p]), count)
+            depth = int(max(most))
         if count > STRETCH:
             # A row window's blocks end at its multiples, so cutting there changes nothing.
             unit = self.window if isinstance(self.window, int) else 1 << depth.bit_length()
@@ -176,10 +185,17 @@ class Windows:
         return job.each(lambda part: _slide(job, part[0], part[1], part[2], window), parts, COST)
 
 
+def _with_decays(inputs: Inputs, rule: Rule) -> Inputs:
+    """A loop with no lanes is slow to find them from the times."""
+    elapsed, out = inputs.elapsed, arrays.allocate(len(inputs.elapsed))
+    threads.split(lambda p: run_kernel(timing.decay_each, elapsed[p], rule, out[p]), len(out))
+    return inputs._replace(elapsed=NO_FLOATS, decays=out)
+
+
 def _slide(job: Job, place: tuple[Place, Place], start: int, stop: int, depth: int) -> bool:
     lanes = LANES if isinstance(place[0], tuple) else 1
     ring, parts = 1 << depth.bit_length(), 2 * depth // PART + 1
     span = len(fresh_track(job.formula.initial)) * lanes
-    totals, ahead, suffixes = (np.empty(count * span) for count in (parts, parts, PART + 2))
-    scratch = Scratch(arrays.allocate(ring * lanes), ring, totals, ahead, suffixes)
+    totals, suffixes = np.empty((2, parts * span)), np.empty((PART + 2) * span)
+    scratch = Scratch(arrays.allocate(ring * lanes), ring, totals[0], totals[1], suffixes)
     return job.run(slide, *place, start, stop, depth, scratch)

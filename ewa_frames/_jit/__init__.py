@@ -51,5 +51,5 @@ def compiled(
 
 
 def run_kernel(kernel: Callable[..., Result], *arguments: Any) -> Result:
-    types = [a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments]
-    return compiled(kernel, arguments, *types)(*arguments)
+    types = tuple([a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments])
+    return (_compiled.get((kernel, types)) or compiled(kernel, arguments, *types))(*arguments)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ewa_frames._jit import Bitmap, Flags, Floats, Indices
 from ewa_frames._jit.ops import AHEAD, WORD, bit, bits, gather, prefetch, scatter
 from ewa_frames._kernels.indexing import foresee
+from ewa_frames._statistics.recurrence import Rule, decay_over
 
 NAT = np.iinfo(np.int64).min
 # What a group's last time allows of its next row.
@@ -63,6 +64,11 @@ def elapse_in_groups(
     return TIED if tied else RISING
 
 
+def decay_each(elapsed: Floats, rule: Rule, out: Floats) -> None:
+    for i in range(len(elapsed)):
+        out[i] = decay_over(elapsed[i], rule)
+
+
 def elapse_from(clock: NDArray[Any], rows: Indices, times: NDArray[Any], out: Floats) -> None:
     """The time from each of these rows to each of these times; none from row -1."""
     for n in range(len(rows)):
@@ -115,14 +121,32 @@ def find_firsts(
         first = offsets[group]
         for n in range(max(time_offsets[group], part[0]), min(time_offsets[group + 1], part[1])):
             time, stop = gather(times, 0, n), gather(stops, 0, n)
+            if first + 4 <= stop:  # most moves are short, and a count needs no branch
+                gone = 0
+                for j in range(4):
+                    gone += time - gather(clock, first, j) >= reach
+                first += gone
             while first < stop and time - gather(clock, 0, first) >= reach:
                 first += 1
             scatter(firsts, 0, n, first)
 
 
-def count_from(start: int, out: Indices) -> None:
-    for i in range(len(out)):
-        out[i] = start + i
+def count_back(
+    offsets: Indices,
+    window: int,
+    shift: int,
+    part: tuple[int, int],
+    firsts: Indices,
+    stops: Indices,
+) -> None:
+    """The first rows and the stops of windows of so many rows. `firsts` may be empty."""
+    for group in range(len(offsets) - 1):
+        start = offsets[group]
+        for n in range(max(start, part[0]), min(offsets[group + 1], part[1])):
+            stop = max(n + 1 - shift, start)
+            scatter(stops, 0, n, stop)
+            if len(firsts):
+                scatter(firsts, 0, n, max(stop - window, start))
 
 
 def longest(firsts: Indices, stops: Indices) -> int:

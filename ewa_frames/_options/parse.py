@@ -46,9 +46,9 @@ def parse(statistic: str | Sequence[str], options: dict[str, Any], data: Any = N
     columns = None
     if not _ARE_DATA.isdisjoint(options):
         options = dict(options)
-        specs = {name: options.pop(name, None) for name in PER_ROW}
+        specs = {name: options.pop(name) for name in PER_ROW if name in options}
         per_row = {name: _items(name, spec) for name, spec in specs.items() if spec is not None}
-        if isinstance(specs["other"], float):
+        if isinstance(specs.get("other"), float):
             raise TypeError(
                 f"other is a second series, and the decay is beta; got other={specs['other']!r}"
             )

@@ -138,7 +138,7 @@ class Setup:
         self.keys = list(found)
         self.options = {"beta": case.beta, **options} | ({"group_by": self.keys} if found else {})
         if case.statistic in ("cov", "corr"):
-            self.options["other"] = "w"
+            self.options |= {"other": "w", "columns": "x"}  # the peers leave out w with itself
         stamps = np.datetime64("2025", "us") + random.integers(1, 3 * 10**6, size).cumsum()
         makers = {
             "w": lambda: random.random(size),

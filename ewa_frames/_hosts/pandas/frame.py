@@ -56,9 +56,20 @@ def from_pandas(values: Any, option: str = "") -> Column:
         return arrow.from_arrow(
             pa.array(array.asi8).view(pa.timestamp(dtype.unit, dtype.tz))
         )  # no copy
+    if isinstance(array, _NULLABLE) and dtype.kind != "b":
+        return _from_masked(array)
     if isinstance(dtype, _IN_ARROW) or isinstance(array, _NULLABLE):
         return arrow.from_arrow(pa.array(array))
     return np.asarray(array)
+
+
+def _from_masked(array: Any) -> Column:
+    """Arrow's own way is ten times as slow to pack the flags."""
+    buffers = np.packbits(~array._mask, bitorder="little"), np.ascontiguousarray(array._data)
+    kind = pa.from_numpy_dtype(array.dtype.numpy_dtype)
+    return pa.chunked_array(
+        [pa.Array.from_buffers(kind, len(array), [*map(pa.py_buffer, buffers)])]
+    )
 
 
 def _decode(array: Any) -> Column:

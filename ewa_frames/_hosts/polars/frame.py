@@ -30,7 +30,8 @@ NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
 @to_column.register
 def from_polars(series: pl.Series, option: str = "") -> Column:
     kind = type(series.dtype)
-    if kind in NUMPY_TYPES and not series.null_count():
+    plain = kind in NUMPY_TYPES or (kind is pl.Datetime and not series.dtype.time_zone)  # type: ignore[attr-defined]
+    if plain and not series.null_count():
         return series.to_numpy()
     if kind is pl.Float64 and len(series) < arrays.SMALL:
         return series.to_numpy()
@@ -200,6 +201,11 @@ class Frame(Host):
                 made[name] = to_polars(name, output, self._dtypes[source])
         if new[0].labels:
             return self.data.hstack([*made.values()])
+        if len(made) <= 4:  # each replacement passes over all the columns
+            out = self.data.clone()
+            for name, column in made.items():
+                out.replace_column(self.find(name)[0], column)
+            return out
         old = {
             name: made[name] if name in made else self.data.to_series(i)
             for i, name in enumerate(self.labels)

@@ -14,15 +14,12 @@ from ewa_frames._engine.rows import filled
 from ewa_frames._engine.timeline import only_falls
 
 # A number as people write it, or else a mark for a missing one, which counts for neither side.
-_NUMBER = re.compile(
-    r"""\s*(?:(?P<number>
+_NUMBER = r"""(?xi)\s*(?:(?P<number>
         (?!0\d|(?:19|20)\d\d[01]\d[0-3]\d$)  # not a padded code, nor a date
         [-+−($€£¥\s]*
         (?:(?:\d{1,3}(?:(?:,\d\d)*[,.'\u2019\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?
         [-%)$€£¥\s]*(?:°[CF]?)?
-    )|[-+]?(?:nan|inf|infinity)|n/?a|null|none|\#[a-z/0]+[!?]?|[-\u2013\u2014.?]*)\s*""",
-    re.VERBOSE | re.IGNORECASE,
-)
+    )|[-+]?(?:nan|inf|infinity)|n/?a|null|none|\#[a-z/0]+[!?]?|[-\u2013\u2014.?]*)\s*"""
 
 
 def refuse_newest_first(host: Host, groups: Grouping | None = None) -> None:
@@ -74,7 +71,7 @@ def refuse_numbers_as_text(host: Host, texts: list[int], smoothed: list[int]) ->
     """Such a column would come back raw among smoothed ones."""
     for position in texts:
         values = map(str, host.sample(position))
-        matches = [(v, _NUMBER.fullmatch(v) if len(v) < 40 else None) for v in values]
+        matches = [(v, re.fullmatch(_NUMBER, v) if len(v) < 40 else None) for v in values]
         numbers = [value for value, match in matches if match and match["number"]]
         if len(numbers) > sum(match is None for _, match in matches):
             odd = [value for value, match in matches if not (match and match["number"])]

@@ -52,4 +52,7 @@ def compiled(
 
 def run_kernel(kernel: Callable[..., Result], *arguments: Any) -> Result:
     types = tuple([a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments])
-    return (_compiled.get((kernel, types)) or compiled(kernel, arguments, *types))(*arguments)
+    entry: Callable[..., Result] = _compiled.get((kernel, types)) or compiled(
+        kernel, arguments, *types
+    )
+    return entry(*arguments)

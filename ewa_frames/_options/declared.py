@@ -1,6 +1,7 @@
 """The options, with their types, defaults and help."""
 
 import datetime as dt
+import functools
 import inspect
 import re
 from collections.abc import Callable, Sequence
@@ -164,10 +165,6 @@ PER_ROW = (*SEVERAL, "times", "at", "weights", "on", *PARTNERS)
 def documented(function: Function, leaving_out: Sequence[str] = (), **defaults: Any) -> Function:
     """Spells out `**options` in a function's signature and docstring, for `help` and Jupyter."""
 
-    def shortened(entry: re.Match[str]) -> str:
-        kept = [name for name in entry[1].split(", ") if name not in leaving_out]
-        return f"\n{', '.join(kept)}{entry[2]}" if kept else ""
-
     if statistic := STATISTICS.get(function.__name__):
         defaults["shift"] = statistic.default_shift
     parameters = inspect.signature(function).parameters.values()
@@ -182,6 +179,15 @@ def documented(function: Function, leaving_out: Sequence[str] = (), **defaults: 
         if name not in leaving_out and name not in names
     ]
     function.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
-    options = re.sub(r"\n([\w, ]+)((?:\n    .*)+)", shortened, inspect.cleandoc(DOCUMENTATION))
+    options = _described(frozenset(leaving_out))
     function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{options}"
     return function
+
+
+@functools.cache
+def _described(leaving_out: frozenset[str]) -> str:
+    def shortened(entry: re.Match[str]) -> str:
+        kept = [name for name in entry[1].split(", ") if name not in leaving_out]
+        return f"\n{', '.join(kept)}{entry[2]}" if kept else ""
+
+    return re.sub(r"\n([\w, ]+)((?:\n    .*)+)", shortened, inspect.cleandoc(DOCUMENTATION))

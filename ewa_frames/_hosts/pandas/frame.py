@@ -216,9 +216,10 @@ class Series(Pandas):
 
     def series(self, output: Output) -> Any:
         data = self.data
-        return data._constructor(
-            _like(output, data.dtype), index=data.index, name=data.name, copy=False
-        ).__finalize__(data)
+        block = type(data._mgr).from_array(_like(output, data.dtype), data.index)
+        out = data._constructor_from_mgr(block, block.axes)
+        out._name = self.labels[0]
+        return out.__finalize__(data)
 
     def frame(self, new: list[NewColumns]) -> Any:
         data = self.data

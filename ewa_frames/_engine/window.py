@@ -42,7 +42,8 @@ class Windows:
             return
         longest = int(layout.lengths.max()) if line.groups.count > 1 else layout.size
         self.window = window = min(window, longest)
-        self._uniform = line.groups.count <= max(layout.size // LONG, 1)
+        long = max(LONG, 128 * (window + shift))  # or running in would cost more than a copy
+        self._uniform = line.groups.count <= max(layout.size // long, 1)
         if not self._uniform and line.size >= LANES_FROM and shift < line.size:
             # With enough missing rows between them, groups can go through the lanes as one column.
             room = -(-(layout.lengths + (window - 1 + shift)) // window) * window

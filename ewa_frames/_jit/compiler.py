@@ -15,7 +15,7 @@ from numba import types
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
-from ewa_frames._jit import memory  # noqa: F401  (it registers the primitives)
+from ewa_frames._jit import memory, records  # noqa: F401  (they register the primitives)
 from ewa_frames._jit.calls import Named, Whole, register, register_methods
 
 # Kernels allocate nothing, so they need no reference counting.

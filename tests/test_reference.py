@@ -61,6 +61,11 @@ def test_groups(run, size, in_runs, decay):
     assert_close(run("mean", x, group_by=keys, **decay), by_group(x, keys, decay))
 
 
+def test_many_long_interleaved_groups(run, decay):
+    x, keys = data(LONG, 500)  # so that neighbouring rows go side by side
+    assert_close(run("mean", x, group_by=keys, **decay), by_group(x, keys, decay))
+
+
 @sizes
 @pytest.mark.parametrize("groups", [1, 3])
 def test_a_window_is_the_average_of_its_rows_alone(run, size, groups, decay):

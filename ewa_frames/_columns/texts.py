@@ -1,4 +1,4 @@
-"""Compares and numbers long columns of text, several times as fast as Arrow's hashing does."""
+"""Compares and numbers long columns of text, in about half the time of Arrow's hashing."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -251,3 +251,8 @@ def test_a_wide_frame_of_mixed_dtypes_is_not_rewritten_for_each_column(monkeypat
 def test_a_duration_with_no_unit_is_refused():
     with pytest.raises(ValueError, match="no unit"):
         ewa_frames.mean([8, 2], halflife=np.timedelta64(5), times=np.array([0, 1], "M8[s]"))
+
+
+def test_a_zscore_is_missing_where_the_variance_overflows():
+    scores = ewa_frames.zscore([1e300, 0, 1], 0.5, weights=np.array([1, 1e-300, 1]))
+    assert np.isnan(scores[-1])

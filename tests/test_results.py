@@ -309,3 +309,15 @@ def test_equal_lists_of_decays_keep_their_own_names():
     spans.append(4)
     assert list(series.ewa(span=spans)) == ["x_ewa_2", "x_ewa_3", "x_ewa_4"]
     assert list(series.ewa(span=[2.0, 3])) == ["x_ewa_2.0", "x_ewa_3"]
+
+
+@pytest.mark.parametrize("count", [1, 4, 5])
+def test_the_number_of_results_does_not_change_the_kind_of_frame(count):
+    class Mine(pl.DataFrame):
+        pass
+
+    spans, columns = [*range(2, count + 2)], {f"x{n}": [1.0, 2.0] for n in range(count)}
+    assert type(ewa_frames.mean(Mine(columns), 0.5)) is pl.DataFrame
+    assert type(ewa_frames.mean(Mine(columns), span=spans)) is pl.DataFrame
+    frame = pd.DataFrame([[1.0]], columns=pd.Index(["x"], dtype=object))
+    assert frame.ewa(span=spans).columns.dtype == frame.ewa(span=range(2, 9)).columns.dtype

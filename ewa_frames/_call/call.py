@@ -41,7 +41,7 @@ def apply(data: Any, request: Request) -> Any:
     if request.plain and not (host.is_frame or request.per_row):
         guards.refuse_newest_first(host)
         return host.series(pipeline.plain(request.plan.walks[0], host.block(0)))
-    prepared = read(host, request, hasty=not (request.plan.pairing or "at" in request.per_row))
+    prepared = read(host, request, unchecked=not (request.plan.pairing or "at" in request.per_row))
     if prepared.moments:
         outputs = results_at(request.plan, prepared.rows, prepared.blocks, prepared.moments)
     elif request.plan.pairing:
@@ -67,8 +67,8 @@ def rehearse(empty: Any, request: Request) -> tuple[Any, Prepared]:
     return apply(empty, request), prepared
 
 
-def read(host: Host, request: Request, chunked: bool = False, hasty: bool = False) -> Prepared:
-    """`chunked` says that the data is one chunk among several. `hasty` allows `Rows.unchecked`."""
+def read(host: Host, request: Request, chunked: bool = False, unchecked: bool = False) -> Prepared:
+    """`chunked` says that the data is one chunk among several. For `unchecked`, see `Rows`."""
     if request.streaming:
         raise ValueError(
             "streaming=True is for a Polars LazyFrame; for other data in pieces, use Stream"
@@ -77,7 +77,7 @@ def read(host: Host, request: Request, chunked: bool = False, hasty: bool = Fals
     positions = select(host, request, used)
     if chunked and not host.size:  # readers give the columns of an empty file any type
         columns = {o: c if o == "group_by" else [NO_FLOATS] * len(c) for o, c in columns.items()}
-    rows = to_rows(host.size, columns, request.absent, chunked, hasty)
+    rows = to_rows(host.size, columns, request.absent, chunked, unchecked)
     if not rows.clocks:
         guards.refuse_newest_first(host, rows.groups if "group_by" in columns else None)
     moments = None
@@ -196,7 +196,7 @@ def to_rows(
     columns: dict[str, list[Column]],
     absent: Flags | None,
     chunked: bool,
-    hasty: bool = False,
+    unchecked: bool = False,
 ) -> Rows:
     groups = keys.to_groups(columns["group_by"], size) if "group_by" in columns else Grouping(size)
     found = []
@@ -220,8 +220,10 @@ def to_rows(
         decays, missing = numbers.to_decays(columns[spelling][0], spelling)
         absent = either(absent, missing)
     seeds = numbers.to_seeds(columns["init"][0]) if "init" in columns else NO_FLOATS
-    rows = Rows(groups, tuple(found), absent, weights, other, decays, seeds, on, False, bool(found))
-    return rows if hasty else rows.checked()
+    rows = Rows(
+        groups, tuple(found), absent, weights, other, decays, seeds, on, unchecked=bool(found)
+    )
+    return rows if unchecked else rows.checked()
 
 
 def write(host: Host, request: Request, prepared: Prepared, outputs: list[list[Output]]) -> Any:

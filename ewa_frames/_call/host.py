@@ -14,6 +14,7 @@ from ewa_frames._engine.rows import Block, Output, each_column
 from ewa_frames._jit import Floats
 
 SHORT = 1 << 15  # columns with fewer rows are worth copying into one block
+FEW = 4  # so many results are quicker to put in a frame one by one
 SAMPLE = 16  # about how many values stand for a column of text or objects
 Content = Literal["integers", "text", "other"]
 # For each `Host.library`, the way to its own frame from an Arrow table and the columns' labels.

@@ -91,7 +91,7 @@ def _encode(key: Column) -> tuple[Indices, int]:
             return np.zeros(len(key), np.int64), 1
         whole = pa.types.is_integer(key.type) and not key.null_count
         if not (whole or pa.types.is_floating(key.type)):
-            return _encode_arrow(key)
+            return _hash(key)
         key = single_array(key).to_numpy(zero_copy_only=False)
     if key.dtype.kind in "iubmM":
         return _encode_integers(arrays.ticks(key))
@@ -137,12 +137,6 @@ def _spell(array: pa.Array) -> list[str | None]:
     return [text if is_valid else None for text, is_valid in zip(spelt, valid, strict=True)]
 
 
-def _encode_arrow(key: pa.ChunkedArray) -> tuple[Indices, int]:
-    if key.num_chunks > 1 and key.type in (pa.string(), pa.binary()) and key.nbytes >= 2**31:
-        key = key.cast(widened(key.type))  # or the distinct keys might not fit one array
-    return _hash(key)
-
-
 def _encode_integers(key: NDArray[Any]) -> tuple[Indices, int]:
     """Integers in a narrow range are their own codes."""
     values = arrays.convert(key, np.int64)
@@ -163,6 +157,8 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
     """Each thread encodes its own rows; encoding their dictionaries then unites the codes."""
     if not len(key):
         return np.empty(0, np.int64), 1
+    if key.num_chunks > 1 and key.type in (pa.string(), pa.binary()) and key.nbytes >= 2**31:
+        key = key.cast(widened(key.type))  # or the distinct keys might not fit one array
     codes = arrays.allocate(len(key), np.int64)
     parts = threads.split(lambda p: (p, _number(key[p], codes[p])), len(key), HASHING * len(key))
     if len(parts) == 1:
@@ -171,6 +167,7 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
     united = np.empty(ends[-1], np.int64)
     kind = widened(key.type)
     count = len(_number(pa.chunked_array([some.cast(kind) for _, some in parts]), united))
+    # The first part's keys are the first to appear, so its codes stand.
     for (part, _), table in zip(parts[1:], np.split(united, ends[:-1])[1:], strict=True):
         arrays.take(table, codes[part], codes[part])
     return codes, count

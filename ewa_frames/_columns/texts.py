@@ -1,4 +1,7 @@
-"""Compares and numbers long columns of text, in about half the time of Arrow's hashing."""
+"""Compares and numbers long columns of text, in about half the time of Arrow's hashing.
+
+An int64 key is numbered too, as a text of eight bytes.
+"""
 
 from collections.abc import Iterator
 from typing import Any

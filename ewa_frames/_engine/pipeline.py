@@ -98,7 +98,7 @@ class Pipeline:
         if (parts := threads.count(groups.size * ONE_LANE)) == 1:
             return False
         slow = any(walk.per or is_heavy(walk.formula.initial) for walk in walks)
-        # Few groups are cheap to deal, and crowded ones fill no lanes where they lie.
+        # Any two of three will do. Few groups are cheap to deal, and crowded ones fill no lanes.
         reasons = slow + (groups.count <= FEW_DEALT * parts) + groups.crowded
         return reasons > 1 or any(walk.shift > 1 for walk in walks)
 

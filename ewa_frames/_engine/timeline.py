@@ -166,7 +166,7 @@ def _measure(line: Timeline, last: NDArray[Any], allowed: Indices, timed: bool) 
                 elapsed[heads] = since
     if course == timing.BACKWARDS:
         return None
-    return Timeline(line.order, groups, line.clock, elapsed, course == timing.TIED, *line[5:])
+    return line._replace(elapsed=elapsed, has_ties=course == timing.TIED)
 
 
 def _elapse(clock: NDArray[Any], starts: Bitmap, out: Floats) -> int:

@@ -18,7 +18,7 @@ LANES = 1 if INTERPRETED else 8
 WORD = 64  # flags in each word of a bitmap
 # Rows to prefetch by. Beside scattered reads, the processor does not foresee those in order.
 AHEAD = 256
-OPEN: Any = 2  # stands for a field of which `outline` should say nothing
+OPEN: Any = 2  # neither 0 nor 1, so that `outline` says nothing of a field that holds it
 Place = int | tuple[int, ...]  # a position in an array, or one for each lane
 Record = TypeVar("Record")  # a float, or nested tuples of floats
 

@@ -83,12 +83,12 @@ def read_raw_std(state: Spread, now: Now) -> float:
 def read_zscore(state: Spread, now: Now) -> float:
     gap = now.x - (state.x.anchor + state.x.offset)
     pairs = state.pairs if now.unbiased else where(state.pairs > 0.0, 1.0, 0.0)
-    # Times 0, an infinite value or spread makes the gap NaN. That is quicker than a comparison.
-    gap = multiply_add(state.xx, 0.0, multiply_add(now.x, 0.0, gap))
+    gap = multiply_add(now.x, 0.0, gap)  # NaN for an infinite value, at less than a test's cost
     # A departure from a flat past is infinite, unless it is so small that its square would have
     # counted as zero too: then the spread has only faded sooner than the mean.
-    defined = maximum(abs(gap), state.xx * 2.0**522) > 2.0**-500
-    return where(defined, gap, nan) * sqrt(pairs / state.xx)  # 1/std, which saves a division
+    departs = maximum(abs(gap), state.xx * 2.0**522) > 2.0**-500  # or xx is above 2⁻¹⁰²²
+    fits = state.xx < pairs * 2.0**1023  # whether the variance is finite
+    return where(departs & fits, gap, nan) * sqrt(pairs / state.xx)  # 1/std saves a division
 
 
 VAR = Statistic(

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from ewa_frames._call.host import (
+    FEW,
     FRAME_MAKERS,
     SHORT,
     Content,
@@ -30,9 +31,9 @@ from ewa_frames._kernels.timing import NAT
 
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
 EXPRESSIONS: tuple[Any, ...] = (type(pd.col("")),) if hasattr(pd, "col") else ()  # pandas 3
-_FEW = 100  # replacements in a frame, each of which passes over all its columns
+_MANY = 100  # replacements in a frame, each of which passes over all its columns
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_OBJECT = np.dtype(object)
+_OBJECT, _TEXT = np.dtype(object), pd.Index([""]).dtype
 _IN_ARROW = (pd.ArrowDtype, pd.StringDtype, pd.DatetimeTZDtype)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
@@ -304,7 +305,7 @@ class Frame(Pandas):
         if new[0].labels is None:
             out = data.assign()  # a copy that shares the columns where pandas can do so safely
             pieces = list(self._arrays(new))
-            if len(pieces) > _FEW:
+            if len(pieces) > _MANY:
                 return _rebuilt(out, pieces)
             for positions, values in pieces:
                 out._iset_item_mgr(positions, values)
@@ -361,9 +362,10 @@ class Frame(Pandas):
         return out.__finalize__(data)
 
     def _inserts(self, results: list[Any]) -> bool:
-        """Whether to add columns one by one, which is quicker for a few. pandas warns at 100."""
-        few = len(results) <= 4 and len(self.labels) < 96 and all(r.ndim == 1 for r in results)
-        return few and self.data.columns.inferred_type == "string"
+        """Whether to add columns one by one: pandas warns at 100, and must not retype labels."""
+        labels = self.data.columns
+        few = len(results) <= FEW and len(labels) < 100 - FEW and all(r.ndim == 1 for r in results)
+        return few and labels.dtype == _TEXT and labels.inferred_type == "string"
 
     def _arrays(self, new: list[NewColumns]) -> Iterator[tuple[Any, Any]]:
         """Results in their final dtypes, by source: whole blocks where the dtypes allow."""

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from ewa_frames._call.host import (
+    FEW,
     FRAME_MAKERS,
     SHORT,
     Content,
@@ -123,6 +124,7 @@ class Frame(Host):
     is_frame = True
 
     def __init__(self, data: pl.DataFrame) -> None:
+        data = data if type(data) is pl.DataFrame else pl.DataFrame(data)  # as `with_columns` gives
         self.data, self.size, self.labels = data, data.height, data.columns
         self._dtypes = data.dtypes
 
@@ -201,7 +203,7 @@ class Frame(Host):
                 made[name] = to_polars(name, output, self._dtypes[source])
         if new[0].labels:
             return self.data.hstack([*made.values()])
-        if len(made) <= 4:  # each replacement passes over all the columns
+        if len(made) <= FEW:  # each replacement passes over all the columns
             out = self.data.clone()
             for name, column in made.items():
                 out.replace_column(self.find(name)[0], column)

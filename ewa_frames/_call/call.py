@@ -40,7 +40,7 @@ def apply(data: Any, request: Request) -> Any:
     host = host_for(data)
     if request.plain and not (host.is_frame or request.per_row):
         guards.refuse_newest_first(host)
-        return host.series(pipeline.plain(request.plan.walks[0], host.block(0)))
+        return host.series(pipeline.plain(request.plan, host.block(0)))
     prepared = read(host, request, unchecked=not (request.plan.pairing or "at" in request.per_row))
     if prepared.moments:
         outputs = results_at(request.plan, prepared.rows, prepared.blocks, prepared.moments)

@@ -23,12 +23,15 @@ MOST_DEALT = 1 << 16  # with more groups, the places to deal to no longer fit th
 _WINDOW, _BLIND = Field(Kind.WINDOW), Field(Kind.BLIND)
 
 
-def plain(walk: Walk, block: Block) -> Output:
-    """The shortest way through, for a plan with no stage but one recurrence."""
+def plain(plan: Plan, block: Block) -> Output:
+    """The shortest way through, for one recurrence of a series with no per-row option."""
+    walk = plan.walks[0]
     if isinstance(block, np.ndarray) and block.ndim == 1 and len(block) < LANES_FROM:
-        return scan.short(walk.formula, block)
-    inputs = _inputs(block, walk.steady)
-    return scan.run(walk.formula, inputs, Queries(inputs.values), Grouping(len(inputs.values)))[0]
+        output = scan.short(walk.formula, block)
+        return without_gaps(output, Inputs(block)) if plan.keep_missing else output
+    inputs = _inputs(block, walk.steady and not plan.keep_missing)
+    [output] = scan.run(walk.formula, inputs, Queries(inputs.values), Grouping(len(inputs.values)))
+    return without_gaps(output, inputs) if plan.keep_missing else output
 
 
 def outputs(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> list[list[Output]]:

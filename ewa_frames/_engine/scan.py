@@ -105,7 +105,7 @@ def run_presumed(
     """
     if queries.shift > 1:
         return None
-    starts = arrays.allocate(arrays.words(groups.size), np.uint64)
+    starts = np.empty(arrays.words(groups.size), np.uint64)
     starts[-2:] = 0  # the threads fill every word but the spare ones
     several = Grouping(groups.size, 2, starts=starts)  # the scan asks only if the count exceeds 1
     try:

@@ -178,7 +178,7 @@ def _parse(
     centred = any(walk.centred for walk in walks)
     plan = Plan(tuple(walks), tuple(results), window, keep_missing, min_count, centred, pairing)
     streaming = _flag(options, "streaming")
-    stages = window or plan.shifts() or keep_missing or min_count or streaming or centred or pairing
+    stages = window or plan.shifts() or min_count or streaming or centred or pairing
     plain = not stages and suffixes == (None,) and statistics[0].needs_values
     request = Request(
         plan, statistics, suffixes, listed or aggregates, aggregates, streaming, plain

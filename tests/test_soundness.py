@@ -203,4 +203,4 @@ def test_a_state_file_of_the_wrong_shape_is_refused_whatever_its_checksum(tmp_pa
 @pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="for the bounds-checked run")
 def test_bounds_checking_reaches_the_kernels():
     with pytest.raises(IndexError):
-        run_kernel(indexing.pick, np.zeros(2), np.array([2]), np.zeros(1))
+        run_kernel(indexing.put, np.arange(2), np.array([0, 2]), np.arange(2))

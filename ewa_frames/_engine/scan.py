@@ -173,8 +173,9 @@ def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:
             )
     if rule.ignore_na or rule.min_periods > 1:
         present = np.isfinite(inputs.values[:: len(inputs.values) // 2048 + 1]).mean()
-        if len(inputs.valid):
-            present *= np.bitwise_count(inputs.valid[:: len(inputs.valid) // 256 + 1]).mean() / 64
+        if len(inputs.valid):  # a null may hide a NaN, so the two shares do not multiply
+            flags = np.bitwise_count(inputs.valid[:: len(inputs.valid) // 256 + 1])
+            present = min(present, flags.mean() / WORD)
         present = max(present, 1e-3)
     rows = FORGET / max(1e-18, forgotten) / (present if rule.ignore_na else 1)
     return int(max(rows + 64, 2 * rule.min_periods / present))

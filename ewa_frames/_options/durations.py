@@ -13,9 +13,7 @@ from ewa_frames._engine.plan import Duration, nanoseconds
 from ewa_frames.decay import is_finite, is_number
 
 DURATIONS = (str, dt.timedelta, np.timedelta64, pd.offsets.BaseOffset)
-_CALENDAR = re.compile(
-    r"(?<![A-Za-z])(M|MS|ME|(?i:mo|months?|q[se]?|quarters?|y[se]?|years?))(?![A-Za-z])"
-)
+_CALENDAR = r"(?<![A-Za-z])(M|MS|ME|(?i:mo|months?|q[se]?|quarters?|y[se]?|years?))(?![A-Za-z])"
 _SECOND = 10**9
 _UNITS = {
     name: size
@@ -74,7 +72,7 @@ def _parse_text(text: str, problem: str) -> Fraction:
     sign, text = -1 if text.startswith("-") else 1, re.sub(r"^[+-]\s*", "", text)
     if re.fullmatch(_ISO, text):
         text = text[1:].replace("T", "").lower()
-    if _CALENDAR.search(text):
+    if re.search(_CALENDAR, text):
         raise ValueError(f"{problem}. Months and years vary in length: use days, such as '30d'")
     if re.search(r"\d\s*,", text):
         raise ValueError(f"{problem}. Write a decimal point rather than a comma")

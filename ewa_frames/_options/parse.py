@@ -1,7 +1,6 @@
 """Checks the options, and turns them into a request."""
 
 import datetime as dt
-import difflib
 import functools
 import math
 from collections.abc import Collection, Sequence, Sized
@@ -339,6 +338,8 @@ def _check_names(
     known = [*DEFAULTS, "beta", "bias_correct"]
     for name in options:
         if name not in known:
+            import difflib  # only a mistake pays for this
+
             close = difflib.get_close_matches(name, known, 1)
             advice = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
             raise TypeError(

@@ -110,8 +110,6 @@ class Job:
         return min(options, key=lambda n: -(-n * self.columns // wanted) / n)
 
     def each(self, function: Callable[[Any], bool], items: Sequence[Any], cost: int = 1) -> bool:
-        if len(items) == 1:
-            return function(items[0])
         return all(threads.each(function, items, self.work(cost)))
 
 
@@ -123,7 +121,7 @@ def _packs(
     starts: tuple[int, ...], columns: int, origin: int, stride: int, step: int
 ) -> list[tuple[Place, Place]]:
     """The last pack repeats its last lane, which then writes the same results again."""
-    if columns == stride == 1:
+    if columns == stride == 1:  # NumPy is slow for this, and a window asks it for each long group
         starts += starts[-1:] * (-len(starts) % LANES)
         return [(pack, pack) for pack in zip(*[iter(starts)] * LANES, strict=True)]
     count = len(starts) * columns

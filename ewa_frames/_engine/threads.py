@@ -111,7 +111,8 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
 
 def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list[Result]:
     """`function` of consecutive slices that cover `size` rows, one for each thread."""
-    if (work or size) < 2 * GRAIN or (parts := min(count(work or size), size)) <= 1:
+    parts = min(count(work or size), size)
+    if parts <= 1:
         return [function(slice(0, size))]
     slices = [slice(size * part // parts, size * (part + 1) // parts) for part in range(parts)]
     return each(function, slices, work or size)

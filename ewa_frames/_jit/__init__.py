@@ -51,8 +51,5 @@ def compiled(
 
 
 def run_kernel(kernel: Callable[..., Result], *arguments: Any) -> Result:
-    types = tuple([a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments])
-    entry: Callable[..., Result] = _compiled.get((kernel, types)) or compiled(
-        kernel, arguments, *types
-    )
-    return entry(*arguments)
+    types = [a.dtype if isinstance(a, np.ndarray) else type(a) for a in arguments]
+    return compiled(kernel, arguments, *types)(*arguments)

@@ -149,7 +149,8 @@ def blend(old: float, new: float, by: Mix) -> float:
     ordinary = between(DUST, gap, inf) | (gap == 0.0)
     if everywhere(ordinary):
         return mean
-    # Rare: the gap is next to nothing, or it overflowed.
+    # Rare: the gap is next to nothing, or it overflowed. Reading only `move` here spares a mean's
+    # loop from working out `kept` and `share` for every row.
     mean = where(ordinary | (by.mostly_old & (by.move == 0.0)), mean, new)
     light, lesser = where(by.mostly_old, new, old), abs(by.move)
     return where(finite(gap), mean, (1.0 - lesser) * heavy + lesser * light)

@@ -54,9 +54,8 @@ def from_pandas(values: Any, option: str = "") -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(array.to_timestamp())
     if isinstance(dtype, pd.DatetimeTZDtype) and len(array) > SHORT and array.asi8.min() > NAT:
-        return arrow.from_arrow(
-            pa.array(array.asi8).view(pa.timestamp(dtype.unit, dtype.tz))
-        )  # no copy
+        zoned = pa.array(array.asi8).view(pa.timestamp(dtype.unit, dtype.tz))  # with no copy
+        return arrow.from_arrow(zoned)
     if isinstance(array, _NULLABLE) and dtype.kind != "b":
         return _from_masked(array)
     if isinstance(dtype, _IN_ARROW) or isinstance(array, _NULLABLE):
@@ -65,7 +64,7 @@ def from_pandas(values: Any, option: str = "") -> Column:
 
 
 def _from_masked(array: Any) -> Column:
-    """Arrow's own way is ten times as slow to pack the flags."""
+    """Arrow's own way is slower to pack the flags."""
     buffers = np.packbits(~array._mask, bitorder="little"), np.ascontiguousarray(array._data)
     kind = pa.from_numpy_dtype(array.dtype.numpy_dtype)
     return pa.chunked_array(

@@ -46,6 +46,6 @@ __all__ = [
     "var",
     "zscore",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _accessor.register(*_hosts.CLASSES)

@@ -35,7 +35,7 @@ def _is_duration(value: object) -> bool:
     return getattr(getattr(value, "dtype", None), "kind", None) == "m"
 
 
-def only_spelling(options: Mapping[str, Any]) -> tuple[str, Any]:
+def only_spelling(options: Mapping[str, Any], timed: bool = False) -> tuple[str, Any]:
     """The one decay among these options, as (spelling, value)."""
     given = [(name, options[name]) for name in SPELLINGS if options.get(name) is not None]
     if len(given) > 1:
@@ -44,7 +44,7 @@ def only_spelling(options: Mapping[str, Any]) -> tuple[str, Any]:
     if not given:
         message = f"a decay is needed: give one of {', '.join(SPELLINGS)}, such as beta=0.9"
         if (window := options.get("window")) is not None:
-            meant = "effective_window" if is_number(window) else "halflife"
+            meant = "effective_window" if is_number(window) and not timed else "halflife"
             message += (
                 f". window={window!r} is only a hard cut-off; did you mean {meant}={window!r}?"
             )

@@ -149,7 +149,11 @@ def _check(options: dict[str, Any], unknown: Mapping[str, Any]) -> None:
     """Refuses first whatever `parse` would answer by naming options that this class lacks."""
     for name in unknown:
         if name not in _FOREIGN:
-            elsewhere = "; Stream does" if name in DEFAULTS and name != "streaming" else ""
+            elsewhere = (
+                "; Stream does"
+                if name in DEFAULTS and name not in ("streaming", "center", "at")
+                else ""
+            )
             raise TypeError(
                 f"RunningAverage does not take {name}{elsewhere}. Its options are "
                 f"{', '.join(options)}"

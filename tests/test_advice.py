@@ -355,7 +355,7 @@ SERIES = [
      WEIGHTED),
     ("mean(X, 0.5, group_by=[*'abab'])", "a Series or an array",
      "mean(X, 0.5, group_by=np.array([*'abab']))", BY_KEY),
-    ("pf['x'].ewa(0.5, weights=col('w'))", "on a frame",
+    ("pf['x'].ewa(0.5, weights=col('w'))", "or else a Series",
      "pf.ewa(0.5, weights=col('w'), columns='x')['x']", WEIGHTED),
     ("xy.ewa(0.5, init='frist')", '"first"', "xy.ewa(0.5, init={})['x']", FROM_FIRST),
     ("x.ewa(span=df.b)", "alpha", "x.ewa({}=df.b)", MEAN),
@@ -367,7 +367,7 @@ SERIES = [
 ]
 PAIRS = [
     ("x.ewa.corr(0.5)", "the other series first", "x.ewa.corr(df.y, 0.5)", CORRELATION),
-    ("x.ewa.corr(0.5)", "on a frame", "xy.ewa.corr(0.5)['y'][::2]", CORRELATION),
+    ("x.ewa.corr(0.5)", "or else a Series", "xy.ewa.corr(0.5)['y'][::2]", CORRELATION),
     ("corr(X, 0.5)", "an array with a column for each", "corr(xy.to_numpy(), 0.5)[:, 0, 1]",
      CORRELATION),
     ("x.ewa.corr(0.5, df.y)", "the decay is beta", "x.ewa.corr(df.y, beta=0.5)", CORRELATION),

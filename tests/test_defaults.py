@@ -1,8 +1,10 @@
 """Defaults refuse to guess, and the call that each error offers works."""
 
 import ast
+import io
 import re
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import ewa_frames
+import ewa_frames.dask
 from tests.hosts import FRAMES
 
 CITY, YEAR, TEMP = list("baba"), [2020, 2020, 2021, 2021], [8.0, 1.0, 2.0, 7.0]
@@ -37,6 +40,10 @@ def streamed(table, statistic, **options):
     return ewa_frames.Stream(statistic=statistic, **options).update(table.to_pandas())
 
 
+def on_dask(table, statistic, **options):
+    return getattr(dd.from_pandas(table.to_pandas(), 1).ewa, statistic)(**options).compute()
+
+
 CALLS = {
     **{name: eager(convert) for name, convert in FRAMES.items()},
     "objects": eager(lambda table: table.to_pandas().astype(object)),
@@ -45,6 +52,7 @@ CALLS = {
     "lazy-streaming": lazy("auto", streaming=True),
     "groupby": grouped,
     "stream": streamed,
+    "dask": on_dask,
 }
 
 
@@ -53,6 +61,7 @@ def call(request):
     def run(data, statistic="mean", **options):
         return CALLS[request.param](pa.table(data), statistic, **{"beta": 0.5} | options)
 
+    run.host = request.param
     return run
 
 
@@ -72,6 +81,168 @@ def test_integers_beside_floats_are_not_replaced_unasked(call):
     assert (values(result, "year"), values(result, "temp")) == (YEAR, [8, 1, 4, 5])
     assert values(call(data, group_by="city", suffix="_s"), "year") == YEAR
     assert values(call(data, group_by="city", beta=[0.5, 0.9]), "year") == YEAR
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("Step", [0, 50, 100]),
+        ("YEAR", [2001.0, 2002.0, 2003.0]),
+        ("epoch", [0.0, None, 1.0]),
+        ("index", [5, 6, 7]),
+        ("Unnamed: 0", [0, 1, 2]),
+        ("global_step", [0, 50, 100]),
+        ("store id", [3, 9, 1]),
+    ],
+)
+def test_a_label_by_name_is_not_replaced_unasked(call, name, labels):
+    data = {name: labels, "loss": [8.0, 2.0, 4.0]}
+    with pytest.raises(ValueError, match=rf"\['{name}'\] may be labels") as error:
+        call(data)
+    result = call(data, columns=offered(error))
+    assert (values(result, name)[::2], values(result, "loss")) == (labels[::2], [8, 4, 4])
+    assert values(call(data, suffix="_s"), "loss_s") == [8, 4, 4]
+    assert values(call(data, group_by=name), "loss")[::2] == [8, 4]
+
+
+@pytest.mark.parametrize("name", ["val_loss_step", "price_index", "Index", "humid", "years"])
+def test_a_measurement_is_no_label(call, name):
+    assert values(call({name: [8.0, 2.0], "x": [1.0, 7.0]}), name) == [8, 4]
+
+
+def test_a_name_is_stripped():
+    with pytest.raises(ValueError, match="may be labels"):
+        pd.DataFrame({" Step ": [0.0, 1.0], "x": 1.0}).ewa(0.5)
+
+
+def test_a_label_among_integers(call):
+    data = {"k": list("aab"), "year": [2000, 2001, 2000], "units": [8, 2, 2]}
+    with pytest.raises(ValueError, match=r"\['year'\] may be labels") as error:
+        call(data, group_by="k")
+    assert values(call(data, group_by="k", columns=offered(error)), "units") == [8, 4, 2]
+
+
+@pytest.mark.parametrize(
+    "tool", [ewa_frames.last, ewa_frames.cov, lambda frame, _, **o: frame.ewa.fit_beta(**o)]
+)
+def test_no_other_call_takes_a_label_for_data(tool):
+    with pytest.raises(ValueError, match=r"\['year'\] may be labels"):
+        tool(pd.DataFrame({"year": YEAR, "temp": TEMP}), 0.5)
+
+
+def test_time_is_a_label_only_if_it_runs_like_a_clock(call):
+    x, laps = [8.0, 2, 4, 4, 4], [61.2, 59.8, 60.4, 62.0, 60.1]
+    assert values(call({"time": laps, "x": x}), "time")[1] == pytest.approx(60.266667)
+    with pytest.raises(WHEN_RUN, match=r"\['time'\] may be labels") as error:
+        call({"time": np.arange(5) / 10, "x": x})
+    assert offered(error) == ["x"]
+    runs = {"k": np.repeat(["a", "b"], 5), "time": np.arange(10) % 5 / 10, "x": x * 2}
+    with pytest.raises(WHEN_RUN, match=r"\['time'\] may be labels"):
+        call(runs, group_by="k")
+
+
+def test_a_boolean_outcome_does_not_come_back_among_features(call):
+    data = {"u": list("aaa"), "clicked": [True, False, True], "x": [8.0, 2.0, 4.0]}
+    options = {"group_by": "u", "shift": 1}
+    with pytest.raises(ValueError, match=r"boolean columns \['clicked'\]") as error:
+        call(data, **options)
+    assert values(call(data, **options, columns=offered(error)), "clicked")[1:] == [1, 1 / 3]
+    assert values(call(data, **options, suffix="_s"), "clicked") == data["clicked"]
+    assert values(call(data, group_by="u"), "clicked") == data["clicked"]
+    assert values(call(data, **options, weights="clicked"), "x")[1:] == [8, 8]
+
+
+def test_booleans_leak_only_where_they_come_back():
+    frame = pd.DataFrame({"t": [0, 1, 2], "won": [True, None, False], "x": [8.0, 2.0, 4.0]})
+    timed = {"halflife": 1, "times": "t"}
+    with pytest.raises(ValueError, match=r"boolean columns \['won'\]"):
+        frame.ewa(**timed, at="t")
+    assert frame.ewa.asof([2], **timed, shift=1)["x"].tolist() == [4]
+    assert frame.ewa.last(**timed, shift=1)["x"].tolist() == [4]
+    assert frame.ewa.zscore(**timed)["x"][2] == 0
+
+
+def test_one_error_has_every_cause(call):
+    data = {"year": [1, 2, 3], "a": [8.0, 4, 2], "b": ["8", "4", "***"], "c": [True] * 3}
+    with pytest.raises(ValueError, match=r"\['year'\]") as error:
+        call(data, shift=1)
+    assert offered(error) == ["a", "c"]
+    assert "'b'" in str(error.value)
+    assert call.host.startswith(("lazy", "dask")) or 'na_values="***"' in str(error.value)
+
+
+@pytest.mark.parametrize("mark", [".", ""])
+def test_a_few_numbers_among_marks(call, mark):
+    text = [mark if row % 50 != 49 else "1.5" for row in range(1000)]
+    with pytest.raises(WHEN_RUN, match="'rate' holds numbers as text"):
+        call({"rate": text, "x": np.ones(1000)})
+
+
+@pytest.mark.parametrize("convert", FRAMES.values(), ids=FRAMES)
+def test_a_wide_frame_gets_a_short_message(convert):
+    floats = {f"sensor {n}": [8.0, 2.0] for n in range(300)}
+    data = convert(pa.table({"k": ["a", "a"], "year": [1, 2], **floats}))
+    with pytest.raises(ValueError, match="may be labels") as error:
+        ewa_frames.mean(data, 0.5)
+    pasted = eval(re.search(r"columns=(.*) to smooth", str(error.value))[1])
+    result = ewa_frames.mean(data, 0.5, columns=pasted)
+    assert (values(result, "year"), values(result, "sensor 299")) == ([1, 2], [8, 4])
+    more = {
+        f"{kind} {n}": v for kind, v in [("count", [1, 2]), ("on", [True] * 2)] for n in range(200)
+    }
+    texts = {f"text {n}": ["1,5", "."] for n in range(200)}
+    for columns in (floats | more, floats | more | texts):
+        with pytest.raises(ValueError, match="more") as error:
+            ewa_frames.mean(convert(pa.table({"k": ["a", "a"], **columns})), 0.5, shift=1)
+        assert len(str(error.value)) <= 500
+        assert not re.search(r"columns=\S", str(error.value)), "it could not name what stays raw"
+        assert ('suffix="_ewa"' in str(error.value)) == ("text 0" not in columns)
+
+
+@pytest.mark.parametrize("columns", [None, "v"])
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["4.22", ".", "4.21"], [4.22, np.nan, 4.21]),
+        (["8,5", "-", "***", "2"], [8.5, np.nan, np.nan, 2]),
+        (["1,200", "1,200.5"], [1200, 1200.5]),
+        (["1.200,5", "oops", "3"], [1200.5, np.nan, 3]),
+        (["1 200", "7"], [1200, 7]),
+    ],
+)
+def test_the_readers_arguments_that_an_error_gives(cells, numbers, columns):
+    file = "".join(f"{cell};1.0\n" for cell in cells).replace(";1.0", ";1")
+    layout = {"sep": ";", "names": ["v", "x"]}
+    with pytest.raises((TypeError, ValueError), match="read the file with") as error:
+        pd.read_csv(io.StringIO(file), **layout).ewa(0, columns=columns)
+    assert "to_numeric" not in str(error.value)
+    pandas, polars = re.search(
+        r"with (.*?)(?: \(Polars: (.*?)\)| in pandas)", str(error.value)
+    ).groups()
+    read = pd.read_csv(io.StringIO(file), **layout, **eval(f"dict({pandas})"))
+    np.testing.assert_array_equal(read["v"].ewa(0, keep_missing=True), numbers)
+    if polars:
+        layout = {"separator": ";", "has_header": False, **eval(f"dict({polars})")}
+        read = pl.read_csv(file.encode(), **layout).to_series()
+        np.testing.assert_array_equal(read.ewa(0, keep_missing=True), numbers)
+
+
+@pytest.mark.parametrize("cells", [["8", "2"], [" 8", "2 "], ["$8", "$2"], ["8 %", "2 %"]])
+def test_the_conversion_that_an_error_gives(cells):
+    with pytest.raises(TypeError, match="convert it with") as error:
+        pd.Series(cells).ewa(0.5)
+    pandas, polars = re.search(r"with (.*) \(Polars: (.*)\)", str(error.value)).groups()
+    code = f"pd.Series(cells){pandas}" if pandas.startswith(".") else f"{pandas}(pd.Series(cells))"
+    assert eval(code).ewa(0.5).tolist() == [8, 4]
+    assert eval(f"pl.Series(cells){polars}").ewa(0.5).to_list() == [8, 4]
+
+
+@pytest.mark.parametrize("library", [pd.Series, pl.Series])
+def test_durations_are_given_a_unit(library):
+    spans = library(pd.to_timedelta([1, None, 3], unit="s"))
+    with pytest.raises(TypeError, match=r"with \.dt\.total_seconds\(\)$"):
+        spans.ewa(0.5)
+    assert list(spans.dt.total_seconds().ewa(0.5)) == [1, 1, 2.6]
 
 
 def test_numbers_alone_and_integers_alone_are_smoothed(call):
@@ -196,6 +367,89 @@ def test_groups_that_each_run_newest_first(size, order):
             smooth(frame)
         rising = frame[::-1]
         assert (rising["x"] - smooth(rising)["x"]).dropna().tolist() == [1] * (2 * size - 2)
+
+
+FALLING = pd.date_range("2024-01-11", periods=5)[::-1]
+DOUBLING, IN_ORDER = [1.0, 2, 4, 8, 16], [2.580645, 4.266667, 6.857143, 10.666667, 16]
+CHUNKED = "lazy-streaming", "stream", "dask"
+
+
+@pytest.mark.parametrize("columns", [None, "x"])
+@pytest.mark.parametrize(
+    "dates",
+    [FALLING, FALLING.date, FALLING.strftime("%Y-%m-%d"), FALLING.strftime("%Y-%m-%dT%H:%M")],
+    ids=["datetimes", "dates", "ISO dates", "ISO times"],
+)
+def test_a_column_of_dates_that_only_falls(call, dates, columns):
+    data = {"date": dates, "x": DOUBLING}
+    if call.host not in CHUNKED:
+        with pytest.raises(ValueError, match=r"column 'date' runs newest first.*order_by='date'"):
+            call(data, columns=columns)
+    assert values(call(data, columns=columns, order_by="date"), "x") == pytest.approx(IN_ORDER)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%Y/%m/%d %H:%M", "%b %d, %Y", "%d-%b-%y"]
+)
+def test_dates_in_other_formats_that_only_fall(pattern):
+    frame = pd.DataFrame({"date": FALLING.strftime(pattern), "x": DOUBLING})
+    for data in (
+        pl.from_pandas(frame),
+        pl.from_pandas(frame).lazy(),
+        frame.set_index("date"),
+        frame,
+    ):
+        with pytest.raises(ValueError, match=r"newest first.*Parse it first") as error:
+            np.asarray(getattr(result := data.ewa(0.5), "collect", lambda r=result: r)())
+    frame["date"] = pd.to_datetime(
+        frame["date"], format=re.search('format="(.*?)"', str(error.value))[1]
+    )
+    assert frame.ewa(0.5, order_by="date")["x"].tolist() == pytest.approx(IN_ORDER)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": FALLING[[0, 0, 1, 2, 3]]},
+        {"date": FALLING[[0, 2, 1, 3, 4]]},
+        {"date": [20240105, 20240104, 20240103, 20240102, 20240101.0]},
+        {"date": ["01/05/2024", "02/04/2024", "03/03/2024", "04/02/2024", "05/01/2024"]},
+        {"born": FALLING, "seen": FALLING[::-1].strftime("%m/%d/%Y")},
+        {"name": list("edcba")},
+    ],
+    ids=["four dates", "mixed", "numbers", "one reading rises", "another rises", "words"],
+)
+def test_other_columns_that_fall_are_no_cause(call, columns):
+    assert values(call({**columns, "x": DOUBLING}, columns="x"), "x")[-1] == 11
+
+
+def test_what_outweighs_falling_dates():
+    frame = pd.DataFrame({"date": FALLING, "x": DOUBLING})
+    assert frame.set_index(FALLING[::-1]).ewa(0.5)["x"].iloc[-1] == 11
+    assert frame.ewa(0.5, group_by="date")["x"].tolist() == DOUBLING
+    assert frame.ewa(0.5, center=True)["x"].equals(frame["x"].ewa(0.5, center=True))
+    with pytest.raises(ValueError, match="column 'date' runs newest first"):
+        frame.assign(loaded=FALLING[0]).ewa(0.5)
+
+
+@pytest.mark.parametrize("order", ["C", "F"], ids=["one after another", "interleaved"])
+@pytest.mark.parametrize(
+    "smooth",
+    [
+        lambda f, **o: f.ewa(0.5, group_by="k", **o)["x"],
+        lambda f, **o: f.groupby("k")["x"].ewa(0.5, **o),
+        lambda f, **o: f.groupby("k")[["x"]].ewa(0.5, **o)["x"],
+        lambda f, **o: f.set_index(["k", "date"])["x"].ewa(0.5, group_by="k", **o),
+    ],
+    ids=["frame", "series of a groupby", "selection", "index levels"],
+)
+def test_dates_that_fall_within_every_group(smooth, order):
+    dates = np.array([FALLING, FALLING + pd.Timedelta("9D")]).ravel(order)
+    keys, x = np.repeat([["a"], ["b"]], 5, 1).ravel(order), np.array([DOUBLING] * 2).ravel(order)
+    frame = pd.DataFrame({"k": keys, "date": dates, "x": x})
+    with pytest.raises(ValueError, match=r"'date' runs newest first.*order_by='date'"):
+        smooth(frame)
+    assert smooth(frame, order_by="date")[keys == "b"].tolist() == pytest.approx(IN_ORDER)
 
 
 def test_a_file_with_only_its_header_is_an_empty_chunk():

@@ -74,7 +74,7 @@ FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "lazy": pl.LazyFrame}
         ([0.9], {"group_by": "temp"}, ValueError, "no numeric column"),
         ([0.9], {"columns": "Temp"}, ValueError, "'Temp'.*columns are"),
         ([0.9], {"columns": []}, ValueError, "selects nothing"),
-        ([0.9], {"columns": "comma"}, TypeError, "'comma'.*(text|string).*to_numeric"),
+        ([0.9], {"columns": "comma"}, TypeError, "'comma'.*(text|string).*(decimal=|reader)"),
         ([0.9], {"columns": "date"}, TypeError, "'date'.*dtype"),
         ([0.9], {"suffix": ""}, ValueError, "'temp', which is taken"),
         ([0.9], {"suffix": 1}, TypeError, "suffix must be text"),

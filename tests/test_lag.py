@@ -401,7 +401,7 @@ def test_expressions_series_and_arrays_give_a_decay_or_a_start():
         (lambda f: f.ewa(alpha="a", times="t"), "order_by in place of times"),
         (lambda f: f.x.ewa(span=f.t), "as beta or alpha"),
         (lambda f: f.x.ewa(beta=f.t), "from 0 to 1 in every row"),
-        (lambda f: f.ewa(alpha=f.a.to_numpy()), r"alpha=pd.Series.*effective_window="),
+        (lambda f: f.ewa(alpha=f.a.to_numpy()), r"alpha=pd.Index.*effective_window="),
         (lambda f: f.ewa(0.5, init="frist"), '"first" or "sma"'),
         (lambda f: ewa_frames.RunningAverage(0.5, init="s"), '"first" or "sma"'),
         (lambda f: f.ewa(init="s", **TIMED), "needs per"),

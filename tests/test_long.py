@@ -8,7 +8,7 @@ import pytest
 
 import ewa_frames
 from ewa_frames._columns import keys as key_codes
-from ewa_frames._engine import job, scan, sorting, threads
+from ewa_frames._engine import job, machine, scan, sorting, threads
 from ewa_frames._engine import window as windows
 
 SIZE = 420_011
@@ -305,8 +305,8 @@ def test_a_containers_quota_limits_threads(
     use_threads, monkeypatch, tmp_path, membership, files, wanted
 ):
     use_threads(8)
-    monkeypatch.setattr(threads, "CGROUPS", tmp_path)
-    monkeypatch.setattr(threads, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "cgroup")
     for name, text in (files | {"cgroup": membership} if membership else {}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")

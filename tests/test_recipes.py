@@ -65,6 +65,10 @@ def test_the_macd_line_starts_its_fast_average_late():
     assert_same(line, [_, _, _, 1, 0.866667, 1.675556, 1.123852, 1.513817], atol=1e-6)
 
 
+def test_macd_takes_its_spans_in_either_order():
+    assert_same(RECIPES["macd"](SHORT, 4, 2, 3), KNOWN[1][2], atol=1e-6)
+
+
 def test_trend_converges_to_dema():
     close = pd.Series(WALK)
     assert_same(close.ewa.trend(span=10)[200:], RECIPES["dema"](close, 10)[200:])

@@ -14,7 +14,7 @@ import pytest
 import ewa_frames
 from ewa_frames import Stream
 from ewa_frames._engine.history import Field, Kind
-from ewa_frames._jit import run_kernel
+from ewa_frames._jit import cache, run_kernel
 from ewa_frames._kernels import indexing
 from ewa_frames._stream import file as state_file
 
@@ -91,14 +91,14 @@ def test_processes_compile_into_an_empty_cache_together(tmp_path):
 import os, ewa_frames
 for name in os.environ["ORDER"].split():
     print(getattr(ewa_frames, name)([8, 2], 0.5)[1])"""
-    cache, right = str(tmp_path / "cache"), {"mean": "4.0", "var": "18.0"}
+    folder, right = str(tmp_path / "cache"), {"mean": "4.0", "var": "18.0"}
     for orders in (["mean var", "var mean", "mean var"], ["mean var"]):
-        processes = [start(code, tmp_path, NUMBA_CACHE_DIR=cache, ORDER=order) for order in orders]
+        processes = [start(code, tmp_path, NUMBA_CACHE_DIR=folder, ORDER=order) for order in orders]
         for order, process in zip(orders, processes, strict=True):
             assert [float(x) for x in output(process)] == pytest.approx(
                 [float(right[name]) for name in order.split()]
             )
-    assert len(list(Path(cache).rglob("*.nbc"))) == 2, "each call compiles only the loop it uses"
+    assert len(list(Path(folder).rglob("*.nbc"))) == 2, "each call compiles only the loop it uses"
 
 
 @pytest.fixture
@@ -118,21 +118,95 @@ def test_with_nowhere_to_write(tmp_path, package):
 
 
 def test_a_changed_recurrence_never_runs_stale_code(tmp_path, package):
-    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    assert output(start(SMALL, tmp_path, **cache))[0] == "4.0"
+    folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert output(start(SMALL, tmp_path, **folder))[0] == "4.0"
     assert list(tmp_path.rglob("*.nbc"))
     recurrence = package / "_statistics" / "mean.py"
     source = recurrence.read_text("utf-8")
     recurrence.write_text(source.replace("return state.mean\n", "return -state.mean\n"), "utf-8")
-    assert output(start(SMALL, tmp_path, **cache))[0] == "-4.0"
+    assert output(start(SMALL, tmp_path, **folder))[0] == "-4.0"
 
 
-def test_a_damaged_cache_is_compiled_again(tmp_path):
-    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    output(start(SMALL, tmp_path, **cache))
-    for path in tmp_path.rglob("*.nbi"):
-        path.write_bytes(b"")
-    assert output(start(SMALL, tmp_path, **cache))[0] == "4.0"
+@pytest.mark.parametrize("damage", ["zeroed", "cut short"])
+def test_a_damaged_cache_entry_is_replaced_once(tmp_path, damage):
+    folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    output(start(SMALL, tmp_path, **folder))
+    [entry] = tmp_path.rglob("*.nbc")
+    whole = entry.read_bytes()
+    damaged = whole[:600] + (bytes(2048) + whole[2648:] if damage == "zeroed" else b"")
+    entry.write_bytes(damaged)
+    assert output(start(SMALL, tmp_path, **folder))[0] == "4.0"
+    assert entry.read_bytes() != damaged
+    written = entry.stat().st_mtime_ns
+    assert output(start(SMALL, tmp_path, **folder))[0] == "4.0"
+    assert entry.stat().st_mtime_ns == written
+
+
+def test_each_processor_has_its_own_cache_entry(tmp_path):
+    folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for processor in ({}, {"NUMBA_CPU_NAME": "generic"}):
+        assert output(start(SMALL, tmp_path, **folder, **processor))[0] == "4.0"
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2
+
+
+def test_a_read_only_cache_is_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "image"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    cache.write("old.nbc", b"warm")
+    # Permissions do not stop root.
+    monkeypatch.setattr(os, "access", lambda folder, _: tmp_path / "home" in folder.parents)
+    cache.write("new.nbc", b"fresh")
+    assert (cache.read("old.nbc"), cache.read("new.nbc")) == (b"warm", b"fresh")
+    assert [path.name for path in (tmp_path / "image").rglob("*.nbc")] == ["old.nbc"]
+
+
+def test_ctrl_c_while_numba_is_imported(tmp_path):
+    code = """
+import signal, sys, ewa_frames
+class Interrupter:
+    def find_spec(self, name, *rest):
+        if name == "numba.core.dispatcher":
+            sys.meta_path.remove(self)
+            signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Interrupter())
+try:
+    ewa_frames.mean([8, 2], 0.5)
+except KeyboardInterrupt:
+    print("interrupted", ewa_frames.mean([8, 2], 0.5)[1], ewa_frames.sum([8, 2], 0.5)[1])"""
+    assert output(start(code, tmp_path)) == ["interrupted", "4.0", "6.0"]
+
+
+def test_numba_told_in_code_not_to_compile(tmp_path):
+    code = """
+import numba, numpy as np, ewa_frames
+numba.config.DISABLE_JIT = True
+x = np.random.default_rng(0).normal(size=9000)
+print(np.allclose(ewa_frames.mean(x, 0.5), ewa_frames.reference.ewa(x, 0.5)))"""
+    assert output(start(code, tmp_path)) == ["True"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_fork_while_another_thread_updates_a_stream(tmp_path):
+    code = """
+import os, signal, threading, ewa_frames
+stream = ewa_frames.Stream(0.5)
+stream.update([8.0])
+inside, forked = threading.Event(), threading.Event()
+class Slow(list):
+    def __iter__(self):
+        inside.set()
+        forked.wait()
+        return super().__iter__()
+threading.Thread(target=stream.update, args=[Slow([100.0])]).start()
+inside.wait()
+if not os.fork():
+    signal.alarm(60)
+    print(stream.update([2.0])[0], flush=True)
+    os._exit(0)
+os.wait()
+forked.set()"""
+    assert output(start(code, tmp_path)) == ["4.0"]
 
 
 def test_importing_loads_nothing_heavy(tmp_path):

@@ -19,7 +19,7 @@ from ewa_frames._options.declared import (
     Series,
     documented,
 )
-from ewa_frames._options.parse import parse, require_moments
+from ewa_frames._options.parse import is_column, parse, refuse_varying, require_moments
 from ewa_frames._options.request import Request
 from ewa_frames._stream.tables import LAST, tabulate
 from ewa_frames.decay import Decay
@@ -291,7 +291,7 @@ def agg(
     return apply(data, _request(data, names, beta, bias_correct, other, options))
 
 
-@_several("at", "center", "order_by", "keep_missing", "streaming")
+@_several("center", "order_by", "keep_missing", "streaming")
 def asof(
     data: Any,
     where: Any,
@@ -305,7 +305,8 @@ def asof(
     """Results at any times, from the rows up to each or, with `shift=1`, strictly before it.
 
     `where` is a frame with the `group_by` and `times` columns, which gets the results appended,
-    or else one or several times, at which every group is read.
+    or else one or several times, at which every group is read. `at` names the frame's column of
+    times, if that is not named as in the data.
 
     >>> import pandas as pd
     >>> pd.DataFrame({"t": [0, 1], "x": [8, 2]}).ewa.asof([0, 3], halflife=1, times="t")
@@ -313,14 +314,16 @@ def asof(
     0  0  8.0
     1  3  4.0
     """
+    read_at = options.pop("at", None)
+    decays = {"beta": beta, "alpha": options.get("alpha")}
+    refuse_varying([name for name, value in decays.items() if is_column(name, value)], "asof")
     request = _request(data, statistic, beta, bias_correct, other, options)
-    if "at" in request.per_row or request.plan.keep_missing:
+    if request.plan.keep_missing:
         raise TypeError(
-            "asof reads at the times in where, and not at the data's rows: leave out at and "
-            "keep_missing, or call the statistic itself with at"
+            "asof reads at the times in where, which have no value to miss: leave out keep_missing"
         )
     require_moments(request, request.per_row, "asof")
-    return tabulate(data, request, where)
+    return tabulate(data, request._replace(keeps_columns=False, read_at=read_at), where)
 
 
 @_several("at", "center")
@@ -346,5 +349,11 @@ def last(
     if options.get("at") is not None:
         raise TypeError("last reads each group at its own last row: leave out at, or use asof")
     request = _request(data, statistic, beta, bias_correct, other, options)
-    request.refuse_in_chunks("last")
-    return tabulate(data, request._replace(plan=request.plan.unshifted()), LAST)
+    if request.plan.centred:
+        raise TypeError(
+            "last has no later rows for center=True to read: leave it out, or give "
+            'statistic="trend" in its place'
+        )
+    return tabulate(
+        data, request._replace(plan=request.plan.unshifted(), keeps_columns=False), LAST
+    )

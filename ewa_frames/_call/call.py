@@ -7,9 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ewa_frames._call import guards
-from ewa_frames._call.host import Host, Matrices, NewColumns, host_for, to_column
-from ewa_frames._columns import Coded, Column, clocks, describe, is_blank, keys, length, numbers
+from ewa_frames._call import direction, doubts, memory
+from ewa_frames._call.host import HIDDEN, Host, Matrices, NewColumns, host_for, to_column
+from ewa_frames._columns import (
+    Coded,
+    Column,
+    clocks,
+    describe,
+    is_blank,
+    keys,
+    length,
+    numbers,
+    written,
+)
 from ewa_frames._engine import pipeline
 from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.matrices import Paired, results_at
@@ -18,7 +28,6 @@ from ewa_frames._jit import NO_FLOATS, Flags
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
 
-HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options
 # The positions of the columns that options use, and whether that spares each from smoothing.
 Used = dict[int, bool]
 
@@ -39,7 +48,8 @@ def apply(data: Any, request: Request) -> Any:
     """Lazy and grouped kinds of data register their own way."""
     host = host_for(data)
     if request.plain and not (host.is_frame or request.per_row):
-        guards.refuse_newest_first(host)
+        memory.require_room(request.plan, host.size, "rows", host.width([0]))
+        direction.refuse_newest_first(host, Grouping(host.size), columns=True)
         return host.series(pipeline.plain(request.plan, host.block(0)))
     prepared = read(host, request, unchecked=not (request.plan.pairing or "at" in request.per_row))
     if prepared.moments:
@@ -67,19 +77,32 @@ def rehearse(empty: Any, request: Request) -> tuple[Any, Prepared]:
     return apply(empty, request), prepared
 
 
-def read(host: Host, request: Request, chunked: bool = False, unchecked: bool = False) -> Prepared:
-    """`chunked` says that the data is one chunk among several. For `unchecked`, see `Rows`."""
+def read(
+    host: Host,
+    request: Request,
+    chunked: bool = False,
+    unchecked: bool = False,
+    each_row: bool = True,
+) -> Prepared:
+    """`chunked` says that the data is one chunk among several, and `each_row` that every row is
+    to get a result. For `unchecked`, see `Rows`."""
     if request.streaming:
         raise ValueError(
-            "streaming=True is for a Polars LazyFrame; for other data in pieces, use Stream"
+            "streaming=True is for a Polars LazyFrame: leave it out. To feed other data in pieces, "
+            "use Stream"
         )
     columns, used = resolve(host, request.per_row) if request.per_row else ({}, {})
     positions = select(host, request, used)
+    if each_row:
+        memory.require_room(request.plan, host.size, "rows", host.width(positions))
     if chunked and not host.size:  # readers give the columns of an empty file any type
         columns = {o: c if o == "group_by" else [NO_FLOATS] * len(c) for o, c in columns.items()}
     rows = to_rows(host.size, columns, request.absent, chunked, unchecked)
+    if request.doubts and host.is_frame and positions:
+        doubts.refuse_guesses(host, request, positions, used, rows.groups)
     if not rows.clocks:
-        guards.refuse_newest_first(host, rows.groups if "group_by" in columns else None)
+        either_way = request.plan.centred and all(walk.centred for walk in request.plan.walks)
+        direction.refuse_newest_first(host, rows.groups, columns=not (chunked or either_way))
     moments = None
     if "at" in columns:
         clock, absent = clocks.to_clock(columns["at"][0], "at")
@@ -151,26 +174,19 @@ def select(host: Host, request: Request, used: Used, selected: bool = False) -> 
     if not host.is_frame:
         named = request.appends and not request.several
         if named or request.columns is not None:
-            raise TypeError("columns and suffix are for frames: leave them out, or use .to_frame()")
+            raise TypeError(
+                "columns and suffix are for frames: leave them out, or give a frame, such as a "
+                "series' .to_frame()"
+            )
         return [0]
     if request.columns is not None:
         positions = host.select(request.columns)
         if not positions:
             raise ValueError(f"columns={request.columns!r} selects nothing among {host.listing()}")
-        if not request.by_default:
-            return positions
-    elif request.counts_rows:
+        return positions
+    if request.counts_rows:
         return [p for p in range(len(host.labels)) if p not in used] if selected else []
-    else:
-        spared = {p for p, spare in used.items() if spare or _is_hidden(host, p)}
-        positions = _by_default(host, spared)
-        if len(positions) > 1 and not (selected or request.appends):
-            hidden = sum(_is_hidden(host, position) for position in used)
-            if len(positions) + hidden < len(host.labels):
-                guards.refuse_labels(host, positions)
-    if len(taken := {*positions, *used}) < len(host.labels):
-        guards.refuse_numbers_as_text(host, guards.text_columns(host, taken), positions)
-    return positions
+    return _by_default(host, {p for p, spare in used.items() if spare or _is_hidden(host, p)})
 
 
 def _is_hidden(host: Host, position: int) -> bool:
@@ -183,12 +199,21 @@ def _by_default(host: Host, spared: set[int]) -> list[int]:
         rest = {p: host.column(p) for p in range(len(host.labels)) if p not in spared}
         positions = [position for position, column in rest.items() if is_blank(column)]
     if not positions:
-        found = "; ".join(f"{host.labels[p]!r} is {describe(rest[p])}" for p in list(rest)[:8])
-        raise ValueError(
-            f"the frame has no numeric column that no option uses{found and ': '}{found}. Name one "
-            "with columns=, or convert text first with pd.to_numeric or .cast(pl.Float64)"
-        )
+        raise ValueError(_nothing_to_smooth(host, rest))
     return positions
+
+
+def _nothing_to_smooth(host: Host, columns: dict[int, Column]) -> str:
+    problem = "the frame has no numeric column that no option uses"
+    ways = {p: written.way_to_numbers(columns[p]) for p in list(columns)[:99]}
+    for position, way in ways.items():
+        label, content = host.labels[position], host.contents()[position]
+        if content == "booleans":
+            return f"{problem}. To smooth booleans, name them, as in columns=[{label!r}]"
+        if content != "dates" and way != written.ONLY_COUNT:
+            return f"{problem}. Column {label!r} is {describe(columns[position])}: {way}"
+    found = "".join(f"; {host.labels[p]!r} is {describe(columns[p])}" for p in list(columns)[:3])
+    return f"{problem}{found}. Name one with columns=, or use count"
 
 
 def to_rows(
@@ -206,7 +231,8 @@ def to_rows(
                 if chunked:
                     raise TypeError(
                         "order_by is an ordered categorical, whose ranks can differ from chunk to "
-                        "chunk. Order by a column of its codes (.cat.codes or .to_physical())"
+                        "chunk. Order by a column of its codes (.cat.codes.replace(-1, np.nan) or "
+                        ".to_physical()), with the same categories in every chunk"
                     )
                 column = column.codes
             clock, missing = clocks.unchecked_clock(column, option)

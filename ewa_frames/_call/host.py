@@ -1,8 +1,9 @@
 """What every host adapter offers, and the rules that they share."""
 
 import functools
+import textwrap
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from ewa_frames._jit import Floats
 SHORT = 1 << 15  # columns with fewer rows are worth copying into one block
 FEW = 4  # so many results are quicker to put in a frame one by one
 SAMPLE = 16  # about how many values stand for a column of text or objects
-Content = Literal["integers", "text", "other"]
+HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options
+Content = Literal["integers", "booleans", "dates", "text", "other"]
 # For each `Host.library`, the way to its own frame from an Arrow table and the columns' labels.
 FRAME_MAKERS: dict[str, Callable[[pa.Table, list[Any]], Any]] = {}
 
@@ -54,11 +56,26 @@ class Matrices(NamedTuple):
         return rows, np.tile(np.arange(count, dtype=np.int32), size)
 
 
+class Cells(Protocol):
+    """A column as its own library holds it, which is quick to take one value from."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, row: int, /) -> Any: ...
+
+
+class Dates(NamedTuple):
+    """What may say when each row was."""
+
+    cells: Cells
+    label: Hashable
+    typed: bool  # whether its dtype is one of dates, and not of text or objects
+    place: Literal["column", "index", "index level"] = "column"
+
+
 class Host:
     """One input. A series is a frame of one column, which it does not offer by name."""
 
     library = "pandas"  # whose frames suit this input
-    to_numbers = "pd.to_numeric"  # how its users convert text
     is_frame = False
     data: Any
     size: int
@@ -71,16 +88,45 @@ class Host:
         """The positions of the columns that are smoothed by default."""
         raise NotImplementedError
 
-    def holds(self, position: int) -> Content:
-        """What the type of a frame's column allows."""
+    def names(self) -> tuple[Hashable, ...]:
+        """The labels, in a form that is quick to go through."""
+        return tuple(self.labels)
+
+    def contents(self) -> tuple[Content, ...]:
+        """What the type of each of a frame's columns allows."""
         raise NotImplementedError
 
-    def sample(self, position: int) -> Any:
-        """Values from all along a frame's column of text, none of them missing."""
+    def cells(self, position: int) -> Cells:
         raise NotImplementedError
 
-    def dates(self, grouped: bool) -> tuple[Column, Any] | None:
-        """The input's own times for its rows, and their name, unless they plainly rise."""
+    def dates(self, columns: bool) -> list[Dates]:
+        """Any index that may hold dates and, if asked, any such `columns`."""
+        if not (columns and self.is_frame):
+            return []
+        contents = self.contents()
+        if "dates" not in contents and "text" not in contents:
+            return []
+        names = self.names()
+        return [
+            Dates(self.cells(position), names[position], content == "dates")
+            for position, content in enumerate(contents)
+            if content in ("dates", "text")
+        ]
+
+    def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
+        """Code that gives these columns of a wide frame called `data`, by naming the others.
+
+        The frame has the columns in `keys` too, though lazy code may have left them out here.
+        """
+        raise NotImplementedError
+
+    def other_labels(self, positions: Collection[int]) -> list[Hashable]:
+        labels = (label for p, label in enumerate(self.labels) if p not in positions)
+        return [label for label in labels if not str(label).startswith(HIDDEN)]
+
+    def width(self, positions: list[int]) -> int:
+        """How many columns of values these hold."""
+        return max(len(positions), 1)
 
     def scale(self) -> tuple[Column, str] | None:
         """The input's own numbers or times for its rows, if it has any, and their name."""
@@ -102,9 +148,7 @@ class Host:
         raise NotImplementedError
 
     def labels_at(self, positions: Sequence[int]) -> list[Any]:
-        labels = self.labels
-        if isinstance(labels, pd.Index) and len(positions) > 16:  # which is slow item by item
-            labels = labels.tolist()
+        labels = self.names()
         return [labels[position] for position in positions]
 
     def find(self, label: Hashable) -> list[int]:
@@ -150,13 +194,14 @@ class Host:
         return [to_column(spec, option)], []
 
     def listing(self) -> str:
-        return ", ".join([*map(repr, self.labels[:40]), *["..."] * (len(self.labels) > 40)])
+        return textwrap.shorten(", ".join(map(repr, self.labels[:99])), 300, placeholder=" ...")
 
     def unknown(self, option: str, label: Any) -> ValueError:
         if self.is_frame:
             known = f"the columns are {self.listing()}"
         else:
-            known = "a series or array has no other columns, so pass the values themselves"
+            known = "a series or array has no other columns, so use a frame with that column"
+            known += ", or pass the values themselves"
             if option.endswith("_by"):
                 known += " as a Series or an array (a list is a list of keys)"
         if option in ("beta", "alpha", "init"):
@@ -205,8 +250,14 @@ def is_label(spec: Any) -> bool:
     return isinstance(spec, tuple) or bool(pd.api.types.is_scalar(spec))
 
 
-def sampled_rows(size: int) -> range:
+def spread(size: int) -> range:
+    """A few rows from all along a column."""
     return range(0, size, size // SAMPLE + 1)
+
+
+def cell(cells: Cells, row: int) -> Any:
+    value = cells[int(row)]
+    return value.as_py() if isinstance(value, pa.Scalar) else value
 
 
 def each_new(new: list[NewColumns]) -> list[tuple[int, Any, Output]]:
@@ -242,8 +293,8 @@ def to_column(values: Any, option: str) -> Column:
     if isinstance(values, Coded):
         return values
     raise TypeError(
-        f"{option} must be a column name, an expression of the data's own library, a Series or an "
-        f"array; got {type(values).__name__}"
+        f"{option} must be a column name or an expression of a frame's own library, or else a "
+        f"Series or an array; got {type(values).__name__}"
     )
 
 

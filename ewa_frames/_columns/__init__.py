@@ -88,7 +88,7 @@ def describe(column: Column) -> str:
     if not len(texts):
         return f"of dtype {kind}"
     culprit = texts[pd.isna(pd.to_numeric(texts, errors="coerce")).argmax()]
-    return f"text (dtype {kind}), such as {culprit!r}"
+    return f"text (dtype {kind}), such as {culprit[:40]!r}"
 
 
 def single_array(column: pa.ChunkedArray) -> pa.Array:

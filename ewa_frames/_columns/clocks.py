@@ -193,7 +193,11 @@ def _sort_of(clock: Clock) -> str:
 
 
 def _too_many_digits(option: str, value: Any) -> ValueError:
-    remedy = "order by its .rank(method='dense')" if option == "order_by" else "round it"
+    remedy = (
+        "order by its .rank(method='dense')"
+        if option == "order_by"
+        else "cast it to float64, which rounds it"
+    )
     return ValueError(
         f"{option} has {value}, which fits neither a signed 64-bit integer nor a float. Subtract "
         f"its minimum first, or {remedy}"

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ewa_frames._columns import Column, describe, single_array
+from ewa_frames._columns import Column, describe, single_array, written
 from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.rows import Block, Nullable, Output, filled
 from ewa_frames._jit import Flags, Floats, run_kernel
@@ -60,11 +60,8 @@ def to_block(column: Column, name: Callable[[], str]) -> Block:
             return _from_arrow(column)
         if 0 < len(column) == column.null_count:  # readers give a blank column any type
             return np.full(len(column), np.nan)
-    raise TypeError(
-        f"{name()} must hold real numbers, but is {describe(column)}. Convert it first: with "
-        "pd.to_numeric or .cast(pl.Float64), or by telling the file's reader about decimal commas, "
-        "thousands separators and missing-value markers"
-    )
+    way = written.way_to_numbers(column)
+    raise TypeError(f"{name()} must hold real numbers, but is {describe(column)}: {way}")
 
 
 def _from_arrow(column: pa.ChunkedArray) -> Block:
@@ -107,6 +104,9 @@ def to_arrow(output: Output, single: bool) -> pa.Array:
             lambda part: run_kernel(indexing.mark_valid, values, part.start, part.stop, valid),
             len(values),
         )
+    last, used = divmod(len(values), WORD)
+    valid[last] &= np.uint64((1 << used) - 1)  # the padding is written to files too
+    valid[last + 1 :] = 0
     buffers = [pa.py_buffer(valid), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 

@@ -53,21 +53,23 @@ def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> l
         sources, queries = found[plan.walks[task.number].shift]
         queries = queries._replace(values=seen[task.column])
         if windows:
-            return windows.answer(*pipeline.walker.windowed(task), queries, asked_offsets)
+            return windows.answer(pipeline.walker.windowed(task), queries, asked_offsets)
         fields: list[Floats] = [o.values for o in pipeline.walker.run(task, recorded(task))]
         return read_later(task, fields, sources, queries)
 
     def finish(result: Result, column: int) -> Output:
-        output = combine(plan, result, done[column * len(plan.walks) :])
+        output = combine(plan, result, by_column[column])
         output = asked.restore(output, moments.size)
         if plan.keep_missing:
             partner = rows.other if plan.walks[result.source.walk].paired else NO_FLOATS
             return without_gaps(output, Inputs(columns[column], 1, partner, rows.weights))
         return output
 
-    found = {walk.shift: find(walk.shift) for walk in plan.walks if line.size and asked.size}
+    shifts = {walk.shift for walk in plan.walks}
+    found = {shift: find(shift) for shift in shifts if line.size and asked.size}
     tasks = pipeline.tasks(columns)
     done = threads.each(read, tasks, len(tasks) * (line.size + asked.size) * ONE_LANE)
+    by_column = [done[n : n + len(plan.walks)] for n in range(0, len(done), len(plan.walks))]
     return [[finish(result, column) for column in range(len(columns))] for result in plan.results]
 
 

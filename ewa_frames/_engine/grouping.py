@@ -1,8 +1,8 @@
 """Which group each row is in."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +76,19 @@ class Grouping:
         rows = np.full(self.count, -1)
         run_kernel(indexing.find_end_rows, self.codes, last, rows)
         return rows
+
+    def early_rows_of_first(self) -> Sequence[int]:
+        """The first row, and some later ones of its group: all of them, if they lie together."""
+        if self.count == 1:
+            return range(self.size)
+        if self.in_runs:
+            return range(self.offsets[1])
+        length = 1024
+        while True:
+            [rows] = (self.codes[:length] == self.codes[0]).nonzero()
+            if len(rows) > 4 or length >= self.size:
+                return cast("Sequence[int]", rows)
+            length *= 8
 
     def cuts(self, work: int) -> list[int]:
         """Rows that divide the groups among threads, from 0 to the end."""

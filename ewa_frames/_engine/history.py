@@ -1,5 +1,6 @@
 """What a chunk's groups remember of the rows before it."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
@@ -43,11 +44,26 @@ class Field(NamedTuple):
 Fields = dict[Field, NDArray[Any]]
 
 
+class Middle(NamedTuple):
+    """Rows of one group's long tail that stay in the store, since no result starts among them."""
+
+    after: int  # how many of the group's rows in the tail come before them
+    start: int  # this and `stop` are their places in `fields`
+    stop: int
+    fields: Fields
+    memory: dict[Hashable, Any]  # what has been worked out of them, which lasts between chunks
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+
 class Tail(NamedTuple):
     """Earlier rows that later results still need, by group and then oldest first."""
 
     groups: Indices
     fields: Fields
+    middles: Mapping[int, Middle] = {}  # by group
 
 
 @dataclass
@@ -58,6 +74,7 @@ class History:
     known: Flags  # whether each group has had a row
     fields: Fields = field(default_factory=dict)
     tails: dict[Field, Tail] = field(default_factory=dict)
+    final: bool = False  # whether no chunk will follow, so that only the results need be kept
 
     def update(self, name: Field, values: NDArray[Any], changed: Flags) -> None:
         self.fields[name] = np.where(changed, values, self.fields.get(name, values))

@@ -137,6 +137,11 @@ def fresh_track(initial: State) -> Floats:
     return np.array(flatten((0.0, 0.0, initial)))
 
 
+def fresh_summaries(initial: State, count: int) -> Floats:
+    """So many summaries of no rows. Each is the decay that is pending, and then a span."""
+    return np.tile([1.0, 1.0, *fresh_track(initial)[1:]], (count, 1))
+
+
 def is_heavy(initial: State) -> bool:
     """Whether the state holds more than a weight and a mean."""
     return len(fresh_track(initial)) > 4

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ewa_frames._engine import products
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.fits import Fits
 from ewa_frames._engine.history import Field, History, Kind
-from ewa_frames._engine.matrices import Results, pairs_of, pipeline_for, results_at
+from ewa_frames._engine.matrices import Results, pipeline_for, results_at
+from ewa_frames._engine.pairs import pairs_of
 from ewa_frames._engine.pipeline import combine
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Block, Output, Rows, each_column, width
@@ -24,15 +25,15 @@ def history_after(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
     if products.suits(plan, rows, blocks):
         return products.latest(plan, rows, blocks)
     columns, count = each_column(*blocks), rows.groups.count
-    in_pieces = rows.clocks or plan.window or rows.absent is not None
+    in_pieces = (rows.clocks or plan.window or rows.absent is not None) and not plan.pairing
     depth = plan.window if isinstance(plan.window, int) else 1  # rows that each group carries on
     piece = max(PIECE, 8 * count * depth) if in_pieces else rows.size + 1
 
     def advanced(size: int) -> History:
-        history = History("ties", np.zeros(count, bool))
+        history = History("ties", np.zeros(count, bool), final=size >= rows.size)
         for start in range(0, rows.size, size):
             part = slice(start, start + size)
-            some = rows if size >= rows.size else _part(rows, part)
+            some = rows if size >= rows.size else rows.part(part)
             pipeline_for(plan, some, history).advance([column[part] for column in columns])
         return history
 
@@ -57,20 +58,6 @@ def at_times(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> 
         for matrices, (output,) in zip(results.matrices, found, strict=True):
             matrices[:, number] = output.values
     return results.outputs()
-
-
-def _part(rows: Rows, part: slice) -> Rows:
-    groups = rows.groups
-    return Rows(
-        Grouping(len(range(rows.size)[part]), groups.count, groups.codes[part]),
-        tuple(clock._replace(values=clock.values[part]) for clock in rows.clocks),
-        None if rows.absent is None else rows.absent[part],
-        rows.weights[part],
-        rows.other[part],
-        rows.decays[part],
-        rows.seeds[part],
-        tuple(regressor[part] for regressor in rows.on),
-    )
 
 
 def first_rows(rows: Rows) -> Indices:
@@ -98,6 +85,6 @@ def current(plan: Plan, history: History, columns: int) -> list[list[Output]]:
     outputs = [[combine(plan, result, walks) for walks in by_column] for result in plan.results]
     if not plan.pairing:
         return outputs
-    results = Results(plan, columns, size)
+    results = (Fits if plan.regressors else Results)(plan, columns, size)
     results.receive(slice(None), [output.values.T for (output,) in outputs])
     return results.outputs()

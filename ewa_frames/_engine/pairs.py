@@ -4,6 +4,7 @@ The pipeline then sees one long column and its `other`, so every option works an
 Python call. In a history, a field has the entries of all the pairs side by side.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ewa_frames._engine import arrays
 from ewa_frames._engine.asof import read_at
 from ewa_frames._engine.grouping import Grouping
-from ewa_frames._engine.history import Field, History, Kind, Tail
+from ewa_frames._engine.history import Field, History, Kind, Middle, Tail
 from ewa_frames._engine.pipeline import Pipeline
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Rows
@@ -24,6 +25,19 @@ _VALUES, _OTHER = Field(Kind.VALUES), Field(Kind.OTHER)
 _OF_A_PAIR = Kind.TRACK, Kind.VALUE, Kind.RESULT
 # Takes some pairs' results: for each of the plan's, an array with a row for each pair.
 Receiver = Callable[[slice, list[Floats]], None]
+
+
+def pairs_of(plan: Plan, columns: int) -> Indices:
+    """For a regression, each column comes after a copy of the regressors of its own."""
+    if not plan.regressors:
+        return _triangle(columns)
+    size = plan.regressors + 1
+    return np.hstack([_triangle(size) + column * size for column in range(columns)])
+
+
+@functools.lru_cache(maxsize=4)
+def _triangle(size: int) -> Indices:
+    return np.array(np.tril_indices(size))
 
 
 def walk_pairs(
@@ -39,7 +53,7 @@ def walk_pairs(
     count, groups = pairs.shape[1], (moments or rows).groups.count
     kept = sum(len(tail.groups) for tail in history.tails.values()) if history else 0
     step = max(BATCH // max(rows.size + kept, groups, moments.size if moments else 1), 1)
-    table = np.array(columns) if step > 1 else None
+    table = np.array(columns) if min(step, count) > 1 else None
     after, taken = History("ties", np.zeros(0, bool)), 0
     for start in range(0, count, step):
         batch = slice(start, min(start + step, count))
@@ -56,7 +70,10 @@ def walk_pairs(
             else:
                 pipeline.advance([x])
             taken = pipeline.line.size // size
-            if own and taken:
+            if history and own and taken:
+                if history.final:
+                    own.fields = {n: v for n, v in own.fields.items() if n.kind is not Kind.TRACK}
+                    own.tails = {}
                 _put_back(own, pairs, batch, after, len(columns))
         if receive:
             receive(batch, [output.values.reshape(size, -1) for (output,) in outputs])
@@ -104,8 +121,22 @@ def _split_off(history: History, pairs: Indices, batch: slice) -> History:
         if _VALUES in tail.fields:  # a window keeps each column once, and not for each pair
             table = tail.fields[_VALUES].T
             fields[_VALUES], fields[_OTHER] = (table[p].ravel() for p in pairs[:, batch])
-        own.tails[kind] = Tail((np.arange(size)[:, None] * groups + tail.groups).ravel(), fields)
+        middles = {
+            copy * groups + group: _of_a_pair(middle, x, y)
+            for group, middle in tail.middles.items()
+            for copy, (x, y) in enumerate(pairs[:, batch].T.tolist())
+        }
+        owners = np.arange(size)[:, None] * groups + tail.groups
+        own.tails[kind] = Tail(owners.ravel(), fields, middles)
     return own
+
+
+def _of_a_pair(middle: Middle, x: int, y: int) -> Middle:
+    fields = dict(middle.fields)
+    if _VALUES in fields:
+        table = fields[_VALUES]
+        fields[_VALUES], fields[_OTHER] = table[:, x], table[:, y]
+    return middle._replace(fields=fields, memory=middle.memory.setdefault((x, y), {}))
 
 
 def _put_back(own: History, pairs: Indices, batch: slice, into: History, columns: int) -> None:
@@ -130,5 +161,6 @@ def _put_back(own: History, pairs: Indices, batch: slice, into: History, columns
     into.known = own.known[: len(own.known) // size]
     put_back(own.fields, into.fields)
     for kind, tail in own.tails.items():
-        first = Tail(tail.groups[: len(tail.groups) // size], {})
+        middles = {g: middle for g, middle in tail.middles.items() if g < len(into.known)}
+        first = Tail(tail.groups[: len(tail.groups) // size], {}, middles)
         put_back(tail.fields, into.tails.setdefault(kind, first).fields)

@@ -18,6 +18,7 @@ from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats, Indices, run_kernel
 from ewa_frames._kernels.rows import Formula, Inputs, Queries, hide_gaps
 from ewa_frames._statistics.record import snapshot
 
+NEARLY = 1 - 1e-12  # a count that only rounding leaves short of `min_count` reaches it
 FEW_DEALT = 512  # groups for each thread
 MOST_DEALT = 1 << 16  # with more groups, the places to deal to no longer fit the cache
 _WINDOW, _BLIND = Field(Kind.WINDOW), Field(Kind.BLIND)
@@ -122,10 +123,12 @@ class Pipeline:
         tasks, walks = self.tasks(blocks), len(self.plan.walks)
         done = threads.each(self._results, tasks, len(tasks) * self.line.size * ONE_LANE)
         self._close()
+        starts = range(0, len(tasks), walks)
+        by_block = {start: done[start : start + walks] for start in starts}
 
         def finish(item: tuple[Result, int]) -> Output:
             result, start = item
-            output = combine(self.plan, result, done[start : start + walks])
+            output = combine(self.plan, result, by_block[start])
             if self.plan.keep_missing:
                 output = without_gaps(output, tasks[start + result.source.walk].inputs)
             if len(blind):
@@ -133,7 +136,6 @@ class Pipeline:
                 output = Output(output.values)
             return self.line.restore(output, self.rows.size)
 
-        starts = range(0, len(tasks), walks)
         if not self.line.moves_rows:
             return [[finish((result, start)) for start in starts] for result in self.plan.results]
         items = [*product(self.plan.results, starts)]
@@ -230,7 +232,7 @@ def combine(plan: Plan, result: Result, by_walk: list[list[Output]]) -> Output:
     if result.weight is None:
         return output
     weight = by_walk[result.weight.walk][result.weight.reader].values
-    return Output(np.where(weight >= plan.min_count, output.values, np.nan))
+    return Output(np.where(weight >= plan.min_count * NEARLY, output.values, np.nan))
 
 
 def without_gaps(output: Output, inputs: Inputs) -> Output:

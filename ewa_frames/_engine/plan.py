@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ewa_frames._kernels.rows import Formula
+from ewa_frames._statistics.regression import PARTS
 
 
 class Duration(NamedTuple):
@@ -104,6 +105,12 @@ class Plan(NamedTuple):
     @property
     def every_pair(self) -> bool:
         return self.pairing is not None and not self.pairing.regressors
+
+    @property
+    def results_for_each_column(self) -> int:
+        if not (self.pairing and self.pairing.regressors):
+            return len(self.results)
+        return len(self.results) // len(PARTS) * (sum(self.pairing) + 1)
 
     def durations(self) -> list[Duration]:
         spans = (self.window, *(span for walk in self.walks for span in (walk.per, walk.unit)))

@@ -8,8 +8,7 @@ import numpy as np
 from ewa_frames._engine import arrays, scan, timeline
 from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.history import Field, History, Kind
-from ewa_frames._engine.matrices import pairs_of
-from ewa_frames._engine.pairs import walk_pairs
+from ewa_frames._engine.pairs import pairs_of, walk_pairs
 from ewa_frames._engine.plan import Duration, Plan
 from ewa_frames._engine.rows import Block, Rows, each_column, filled, width
 from ewa_frames._engine.sorting import argsort

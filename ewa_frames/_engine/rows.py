@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ewa_frames._engine import arrays, threads
 from ewa_frames._engine.grouping import Grouping
-from ewa_frames._jit import NO_BITS, NO_FLOATS, Bitmap, Flags, Floats, run_kernel
+from ewa_frames._jit import NO_BITS, NO_FLOATS, Bitmap, Flags, Floats, Indices, run_kernel
 from ewa_frames._kernels import indexing
 from ewa_frames._kernels.timing import NAT
 
@@ -55,6 +55,24 @@ class Rows(NamedTuple):
         absent = functools.reduce(either, map(Clock.blanks, self.clocks), self.absent)
         return self._replace(absent=absent, unchecked=False)
 
+    def part(self, rows: slice | Indices, groups: Grouping | None = None) -> "Rows":
+        """Some of the rows, in their own groups unless others are given."""
+
+        def some(array: NDArray[Any]) -> NDArray[Any]:
+            return array[rows] if len(array) else array
+
+        size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
+        return Rows(
+            groups or Grouping(size, self.groups.count, some(self.groups.codes)),
+            tuple(Clock(clock.values[rows], clock.zone) for clock in self.clocks),
+            None if self.absent is None else self.absent[rows],
+            some(self.weights),
+            some(self.other),
+            some(self.decays),
+            some(self.seeds),
+            tuple(map(some, self.on)),
+        )
+
     def any_take_part(self) -> bool:
         return self.size > 0 and (self.absent is None or not self.absent.all())
 
@@ -100,3 +118,6 @@ class Output(NamedTuple):
     values: Floats
     complete: bool = False  # known to hold no missing value
     missing: Bitmap = NO_BITS  # or else which are, if that is known
+
+
+Outputs = list[list[Output]]  # by the plan's result, and then by column

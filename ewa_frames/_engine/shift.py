@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._engine import arrays
-from ewa_frames._engine.history import Field, Tail
+from ewa_frames._engine.history import Field, Middle, Tail
 from ewa_frames._engine.sorting import argsort
 from ewa_frames._engine.timeline import Timeline
-from ewa_frames._jit import Indices, run_kernel
+from ewa_frames._jit import Flags, Indices, run_kernel
 from ewa_frames._kernels import timing
 
 
@@ -19,7 +19,7 @@ class Shift:
     def __init__(self, steps: int, line: Timeline, earlier: Tail | None) -> None:
         count = len(earlier.groups) if earlier else 0
         size = count + line.size
-        steps, groups = min(steps, size), line.groups.codes
+        groups, middles = line.groups.codes, earlier.middles if earlier else {}
         elapsed = line.elapsed if line.has_ties else line.elapsed[:0]
         if earlier and len(groups):
             groups = np.concatenate([earlier.groups, groups])
@@ -29,16 +29,24 @@ class Shift:
         links = arrays.allocate(size + 1, np.int64)
         links[-1] = -1  # so that following a link from "no row" leads to "no row"
         run_kernel(timing.link_steps, groups, elapsed, last, links[:-1])
-        self.sources = _follow(links, steps)[count:-1]
         self._earlier = earlier
-        if earlier:
-            # One step more, because the next chunk may begin with a tie.
-            marks = np.zeros(size, bool)
-            run_kernel(timing.mark_steps, links, last, steps + 1, marks)
-            kept = np.flatnonzero(marks)
-            owners = groups[kept] if len(groups) else np.zeros(len(kept), np.int64)
-            order = argsort(owners)
-            self._kept, self.tail = kept[order], Tail(owners[order], {})
+        if not earlier:
+            self.sources = _follow(links, min(steps, size))[:-1]
+            return
+        owners = groups if len(groups) else np.zeros(size, np.int64)
+        own_steps = np.full(line.groups.count, steps)
+        for group, middle in middles.items():
+            own_steps[group] -= middle.size
+        if middles:
+            self.sources = _follow_each(links, np.minimum(own_steps, size)[owners[count:]])
+        else:
+            self.sources = _follow(links, min(steps, size))[count:-1]
+        # One step more, because the next chunk may begin with a tie.
+        marks = np.zeros(size, bool)
+        run_kernel(timing.mark_steps, links, last, own_steps + 1, marks)
+        kept = np.flatnonzero(marks)
+        self._kept = kept[argsort(owners[kept])]
+        self.tail = Tail(owners[self._kept], {}, _moved_on(earlier, marks))
 
     def extend(self, name: Field, array: NDArray[Any]) -> NDArray[Any]:
         """The array after its earlier rows. The latest steps are kept in `tail`."""
@@ -46,6 +54,23 @@ class Shift:
             array = np.concatenate([self._earlier.fields.get(name, array[:0]), array])
             self.tail.fields[name] = array[self._kept]
         return array
+
+
+def _moved_on(earlier: Tail, kept: Flags) -> dict[int, Middle]:
+    middles = {}
+    for group, middle in earlier.middles.items():
+        first = np.searchsorted(earlier.groups, group)
+        middles[group] = middle._replace(after=int(kept[first : first + middle.after].sum()))
+    return middles
+
+
+def _follow_each(links: Indices, steps: Indices) -> Indices:
+    """As `_follow`, for the last few rows, each of which has its own number of steps."""
+    places = np.arange(len(links) - 1 - len(steps), len(links) - 1)
+    while steps.any():
+        places = np.where(steps % 2, links[places], places)
+        links, steps = links[links], steps // 2
+    return places
 
 
 def _follow(links: Indices, steps: int) -> Indices:

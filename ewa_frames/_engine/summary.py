@@ -7,11 +7,11 @@ import numpy as np
 from ewa_frames._engine import scan, timeline
 from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.history import Field, History, Kind
-from ewa_frames._engine.job import fresh_track
+from ewa_frames._engine.job import fresh_summaries
 from ewa_frames._engine.pipeline import Pipeline
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Block, Clock, Rows, each_column
-from ewa_frames._jit import Floats, Indices, compiled
+from ewa_frames._jit import Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 
 
@@ -43,9 +43,8 @@ def summarise(plan: Plan, rows: Rows, blocks: list[Block]) -> tuple[Summary, Ind
     spans = {}
     for task in pipeline.tasks(each_column(*blocks)):
         formula = task.formula._replace(readers=(), empties=())
-        table = np.tile([1.0, 1.0, *fresh_track(formula.initial)[1:]], (line.groups.count, 1))
-        arguments = formula, task.inputs, line.groups.codes, table.ravel()
-        compiled(summaries.summarise, arguments, type(formula.initial))(*arguments)
+        table = fresh_summaries(formula.initial, line.groups.count)
+        run_formula(summaries.summarise, formula, task.inputs, line.groups.codes, table.ravel())
         spans[task.field(Kind.TRACK)] = table[found]
     first, last = line.original(first[found]), line.original(last[found])
     firsts, lasts = (
@@ -64,6 +63,5 @@ def absorb(plan: Plan, summary: Summary, history: History) -> None:
         formula = walk.formula_for(line.clock.dtype)._replace(readers=(), empties=())
         tracks = history.fields[name] = scan.resumed_tracks(formula.initial, history, name)
         gaps = line.elapsed if walk.per else np.zeros(count)
-        arguments = formula, table.ravel(), gaps, tracks.ravel()
-        compiled(summaries.absorb, arguments, type(formula.initial))(*arguments)
+        run_formula(summaries.absorb, formula, table.ravel(), gaps, tracks.ravel())
     history.advance(summary.lasts, codes, np.ones(count, bool))

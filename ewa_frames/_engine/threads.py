@@ -2,15 +2,14 @@
 
 import contextlib
 import functools
-import math
 import os
-import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar
+
+from ewa_frames._engine import machine
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,7 +17,6 @@ Result = TypeVar("Result")
 VARIABLE = "EWA_FRAMES_THREADS"
 GRAIN = 250_000  # values that repay waking a thread
 BLOCK = 1 << 17
-CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 class _Share(threading.local):
@@ -36,36 +34,13 @@ def count(work: int) -> int:
         return 1
     if _share.threads:
         return min(_share.threads, work // GRAIN)
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = machine.cores()
     limit = os.environ.get(VARIABLE) or str(cores)
     if not limit.isdecimal() or int(limit) < 1:
         raise ValueError(
             f"{VARIABLE} must be a whole number of at least 1, or unset; got {limit!r}"
         )
-    return min(cores, _quota(MEMBERSHIP) or cores, int(limit), work // GRAIN)
-
-
-@functools.cache
-def _quota(membership: Path) -> int | None:
-    """The cores' worth of time that Linux allows this process's control group and its parents."""
-    try:
-        groups = re.findall(r"^\d+:(|[\w,]*\bcpu\b[\w,]*):/(.*)", membership.read_text(), re.M)
-    except OSError:
-        return None
-    quotas = []
-    for controllers, group in groups:
-        # Version 1 has a tree for each controller. Version 2 has one tree, and names none.
-        root = CGROUPS / "cpu" if controllers else CGROUPS
-        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-        for folder in (Path(group), *Path(group).parents):
-            with contextlib.suppress(OSError, ValueError):  # no quota is no file, "max" or -1
-                text = " ".join((root / folder / file).read_text() for file in files)
-                time, period = map(int, text.split())
-                if time > 0:
-                    quotas.append(math.ceil(time / period))
-    return min(quotas, default=None)
+    return min(cores, int(limit), work // GRAIN)
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.history import History, last_time
 from ewa_frames._engine.job import ONE_LANE
 from ewa_frames._engine.layout import Layout
-from ewa_frames._engine.rows import Output, Rows
+from ewa_frames._engine.rows import Clock, Output, Rows
 from ewa_frames._engine.sorting import argsort
 from ewa_frames._jit import (
     NO_BITS,
@@ -29,6 +29,11 @@ CACHED = 1 << 19  # rows of a column that the processor's last cache holds
 
 class OutOfOrder(ValueError):
     """A row is older than its group's last one in an earlier chunk."""
+
+    group = 0  # its number among the chunk's groups
+
+    def naming(self, key: object) -> "OutOfOrder":
+        return OutOfOrder(str(self).replace("its group", f"its group, {key!r},", 1))
 
 
 class Timeline(NamedTuple):
@@ -230,21 +235,24 @@ def _fresh_rows(rows: Rows, history: History, clock: NDArray[Any], last: NDArray
     early = clock < last[groups] if history.overlap == "ties" else clock <= last[groups]
     replayed: Flags = early & history.known[groups] & present
     if history.overlap != "skip" and replayed.any():
-        row = int(replayed.argmax())
-        at = ", ".join(clock.show(row) for clock in rows.clocks)
-        reached = ", ".join(
-            clock._replace(values=history.fields[last_time(n)]).show(groups[row])
-            for n, clock in enumerate(rows.clocks)
-        )
-        advice = (
-            "Sort the data by time first"
-            if history.overlap == "ties"
-            else (
-                "It may be a replay: Stream(overlap='skip') leaves such rows out, and "
-                "overlap='ties' accepts an equal time"
-            )
-        )
-        raise OutOfOrder(
-            f"a row at {at} arrived after earlier chunks had taken its group to {reached}. {advice}"
-        )
+        late = replayed & (clock < last[groups])
+        row = int((late if late.any() else replayed).argmax())
+        raise _out_of_order(rows, history, row, int(groups[row]), is_tie=not late.any())
     return present & ~replayed
+
+
+def _out_of_order(rows: Rows, history: History, row: int, group: int, is_tie: bool) -> OutOfOrder:
+    at = ", ".join(clock.show(row) for clock in rows.clocks)
+    lasts = (Clock(history.fields[last_time(n)], c.zone) for n, c in enumerate(rows.clocks))
+    reached = ", ".join(last.show(group) for last in lasts)
+    if is_tie:
+        advice = "If it is a new row, give the stream overlap='ties'"
+    else:
+        advice = "Sort the data by time before it is cut into chunks"
+    if history.overlap == "raise":
+        advice += ". If it is a replay, overlap='skip' leaves such rows out"
+    error = OutOfOrder(
+        f"a row at {at} arrived after earlier chunks had taken its group to {reached}. {advice}"
+    )
+    error.group = group
+    return error

@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,9 @@ from ewa_frames._engine.job import LANES_FROM, ONE_LANE, Job, fresh_track
 from ewa_frames._engine.layout import Layout
 from ewa_frames._engine.plan import Duration
 from ewa_frames._engine.rows import Output
-from ewa_frames._jit import NO_FLOATS, Indices, run_kernel
+from ewa_frames._jit import NO_FLOATS, Floats, Indices, run_formula, run_kernel
 from ewa_frames._jit.ops import LANES, Place
-from ewa_frames._kernels import timing
+from ewa_frames._kernels import summaries, timing
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.sliding import PART, Scratch, slide
 from ewa_frames._statistics.recurrence import Rule
@@ -25,12 +25,20 @@ LONG = 1 << 15  # groups of this many rows each fill the lanes alone
 STRETCH = 1 << 15  # a long group is cut up for threads at fixed places, so that its bits stay put
 
 
+class Windowed(NamedTuple):
+    """A task as a window takes it."""
+
+    formula: Formula
+    inputs: Inputs  # in the windows' layout
+    bridges: dict[int, Floats]  # for each group with a middle, the summary of that
+
+
 class Windows:
     """Each group's rows end to end, after the earlier rows that are still in its window."""
 
     def __init__(self, window: int | Duration, line: timeline.Timeline, tail: Tail, shift: int):
         """`shift` is the largest that will be asked for."""
-        self._tail, self._shift = tail, shift
+        self._tail, self._shift, self.middles = tail, shift, tail.middles
         self._laid: dict[Field, tuple[NDArray[Any], NDArray[Any]]] = {}
         self.layout = layout = Layout(line.groups, tail.groups)
         self.window, self.clock, self.elapsed = window, NO_FLOATS, NO_FLOATS
@@ -41,7 +49,10 @@ class Windows:
                 self.elapsed = line.elapsed if layout.as_it_stands else timeline.gaps(self.clock)
             return
         longest = int(layout.lengths.max()) if line.groups.count > 1 else layout.size
+        self._rows = window
         self.window = window = min(window, longest)
+        if self.middles:
+            return
         long = max(LONG, 128 * (window + shift))  # or running in would cost more than a copy
         self._uniform = line.groups.count <= max(layout.size // long, 1)
         if not self._uniform and line.size >= LANES_FROM and shift < line.size:
@@ -62,8 +73,9 @@ class Windows:
             self._laid[name] = array, laid
         return laid
 
-    def run(self, formula: Formula, inputs: Inputs, shift: int, aged: bool) -> list[Output]:
-        """The results for the chunk's own rows, from inputs in this layout."""
+    def run(self, task: Windowed, shift: int, aged: bool) -> list[Output]:
+        """The results for the chunk's own rows."""
+        formula, inputs, _ = task
         layout, row = self.layout, (inputs.values, inputs.other)
         shift = min(shift, layout.size)
         if self._uniform:
@@ -75,7 +87,7 @@ class Windows:
             if shift and aged and len(inputs.elapsed):
                 ages = timeline.ages(self.clock, stops - 1, self.clock)
             queries = Queries(*row, ages, firsts=firsts, stops=stops)
-            outputs = self.answer(formula, inputs, queries, layout.offsets, shift)
+            outputs = self.answer(task, queries, layout.offsets, shift)
         return [*map(layout.restore, outputs)]
 
     def _own_ranges(self, shift: int) -> tuple[Indices, Indices]:
@@ -93,6 +105,9 @@ class Windows:
             )
 
         threads.split(count, size)
+        for group, middle in self.middles.items() if rows else ():
+            own = slice(offsets[group], offsets[group + 1])
+            firsts[own] = np.maximum(stops[own] - (self._rows - middle.size), own.start)
         return firsts if rows else self.firsts(self.clock, offsets, stops, False), stops
 
     def latest_ranges(self, closed: bool = False) -> tuple[Indices, Indices]:
@@ -100,7 +115,10 @@ class Windows:
         starts, ends = self.layout.starts, self.layout.ends
         if isinstance(self.window, Duration):
             return self.firsts(self.clock[ends - 1], np.arange(len(ends) + 1), ends, closed), ends
-        return np.maximum(ends - self.window, starts), ends
+        firsts = np.maximum(ends - self.window, starts)
+        for group, middle in self.middles.items():
+            firsts[group] = max(ends[group] - (self._rows - middle.size), starts[group])
+        return firsts, ends
 
     def firsts(
         self,
@@ -133,10 +151,10 @@ class Windows:
         return firsts
 
     def answer(
-        self, formula: Formula, inputs: Inputs, queries: Queries, offsets: Indices, shift: int = 0
+        self, task: Windowed, queries: Queries, offsets: Indices, shift: int = 0
     ) -> list[Output]:
         """The results for queries that have their own ranges, and lie by group."""
-        count = len(queries.stops)
+        (formula, inputs, bridges), count = task, len(queries.stops)
         if len(inputs.elapsed) >= LANES_FROM and not formula.rule.pace:
             inputs = _with_decays(inputs, formula.rule)
         job = Job(formula, inputs, queries, count)
@@ -154,14 +172,25 @@ class Windows:
                 cuts += range(offsets[group] + shift + stretch, offsets[group + 1], stretch)
             cuts += offsets[np.searchsorted(offsets, range(0, count, STRETCH))].tolist()
         parts, cost = list(pairwise(sorted(set(cuts)))), COST * ONE_LANE
-        return job.outputs(job.each(lambda p: _slide(job, (0, 0), p[0], p[1], depth), parts, cost))
+        complete = job.each(lambda p: _slide(job, (0, 0), p[0], p[1], depth), parts, cost)
+        for number, bridge in bridges.items():  # groups whose results so far lack their middle
+            after = self.middles[number].after
+            row, part = (
+                int(self.layout.starts[number]) + after,
+                offsets[number : number + 2].tolist(),
+            )
+            rest = job.out, tuple(part), row, bridge, np.empty((after + 1) * len(bridge))
+            run_formula(summaries.slide_across, formula, inputs, queries, *rest)
+        return job.outputs(complete and not bridges)
 
     def tail(self) -> Tail:
         """The rows that each group's next window can hold."""
         firsts, stops = self.latest_ranges(closed=self._shift > 0)
         rows = arrays.ranges(firsts, stops - firsts)
         groups = np.repeat(np.arange(len(stops)), stops - firsts)
-        return Tail(groups, {name: laid[rows] for name, (_, laid) in self._laid.items()})
+        gone = firsts - self.layout.starts
+        middles = {g: m._replace(after=m.after - int(gone[g])) for g, m in self.middles.items()}
+        return Tail(groups, {name: laid[rows] for name, (_, laid) in self._laid.items()}, middles)
 
     def _slide_uniform(self, job: Job, shift: int) -> bool:
         """Stretches start where one loop's blocks would end."""

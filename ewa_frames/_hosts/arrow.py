@@ -1,19 +1,21 @@
 """Arrow arrays, record batches and tables."""
 
+import functools
 import json
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from ewa_frames._call.host import (
     FRAME_MAKERS,
+    Cells,
     Content,
     Host,
     Matrices,
     NewColumns,
     each_new,
     host_for,
-    sampled_rows,
     to_column,
 )
 from ewa_frames._columns import Coded, Column, is_text, looked_up, numbers, unpacked
@@ -42,14 +44,21 @@ def to_arrow(output: Output, like: pa.DataType | None) -> pa.Array:
     return numbers.to_arrow(output, like == pa.float32())
 
 
+@functools.lru_cache
 def content_of(kind: pa.DataType) -> Content:
-    return "integers" if pa.types.is_integer(kind) else "text" if is_text(kind) else "other"
+    if pa.types.is_integer(kind):
+        return "integers"
+    if pa.types.is_boolean(kind):
+        return "booleans"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return "dates"
+    return "text" if is_text(kind) else "other"
 
 
-def sample_of(column: pa.ChunkedArray) -> list[str]:
-    if column.null_count:
-        column = column.cast(pa.large_string()).drop_null()
-    return [column[row].as_py() for row in sampled_rows(len(column))]
+def _inherited(old: pa.Field) -> dict[bytes, bytes] | None:
+    """The metadata that results keep when they take a field's place. Its type they do not keep."""
+    items = (old.metadata or {}).items()
+    return {key: value for key, value in items if not key.startswith(b"ARROW:extension:")} or None
 
 
 FRAME_MAKERS["arrow"] = lambda table, labels: table
@@ -94,20 +103,26 @@ class Table(Host):
             i for i, f in enumerate(schema) if numbers.is_numeric(f.type) and f.name not in index
         ]
 
-    def holds(self, position: int) -> Content:
-        return content_of(self.data.field(position).type)
+    def contents(self) -> tuple[Content, ...]:
+        return tuple(map(content_of, self.data.schema.types))
 
-    def sample(self, position: int) -> Any:
-        return sample_of(self.data.column(position))
+    def cells(self, position: int) -> Cells:
+        return self.data.column(position)  # type: ignore[no-any-return]
+
+    def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
+        return f"data.drop_columns({self.other_labels(positions)}).column_names"
 
     def frame(self, new: list[NewColumns]) -> Any:
         fields, columns = list(self.data.schema), list(self.data.columns)
         for source, label, output in each_new(new):
             old = self.data.field(source)
             array = to_arrow(output, old.type)
-            place = slice(source, source + 1) if label is None else slice(len(fields), None)
-            fields[place] = [pa.field(label or old.name, array.type, metadata=old.metadata)]
-            columns[place] = [array]
+            if label is None:
+                fields[source] = pa.field(old.name, array.type, metadata=_inherited(old))
+                columns[source] = array
+            else:
+                fields.append(pa.field(label, array.type))
+                columns.append(array)
         metadata = self.data.schema.metadata
         if pandas := self.data.schema.pandas_metadata:  # or `to_pandas` would cast results back
             pairs = zip(self.data.schema, fields, strict=False)

@@ -17,8 +17,8 @@ from dask.dataframe.dask_expr._expr import (
 from dask.dataframe.dask_expr._groupby import GroupBy
 from dask.task_spec import DataNode, Task, TaskRef
 
-from ewa_frames._call.call import HIDDEN, apply, in_memory, read, rehearse, result_labels
-from ewa_frames._call.host import host_for
+from ewa_frames._call.call import apply, in_memory, read, rehearse, result_labels
+from ewa_frames._call.host import HIDDEN, host_for
 from ewa_frames._engine.summary import can_summarise
 from ewa_frames._hosts.pandas.frame import align
 from ewa_frames._options.request import Request
@@ -157,7 +157,15 @@ class Attach(Blockwise):
 
     @staticmethod
     def operation(frame: Any, names: list[str], *options: Any) -> Any:
-        aligned = [align(option, frame.index, "a per-row option").array for option in options]
+        aligned = [
+            align(
+                option,
+                frame.index,
+                "a per-row option",
+                "call .reset_index(drop=True) on both, with partitions of the same lengths",
+            ).array
+            for option in options
+        ]
         return frame.assign(**dict(zip(names, aligned, strict=True)))
 
     def _broadcast_dep(self, dep: Any) -> bool:
@@ -236,7 +244,10 @@ def _with_rows(states: tuple[StreamState, ...]) -> list[StreamState]:
 
 @in_memory.register(dd.Series | dd.DataFrame)
 def _(data: Any, request: Request) -> tuple[Any, Request]:
-    raise TypeError("this needs the data in memory: call .compute() first, or use a few partitions")
+    raise TypeError(
+        "this needs the data in memory: call .compute() first, or .partitions[:2].compute() for a "
+        "part of it"
+    )
 
 
 @tabulate.register(GroupBy)
@@ -269,7 +280,7 @@ def _attached(data: Any, request: Request) -> tuple[Any, Request, list[str]]:
     frame = data if data.ndim == 2 else data.to_frame(_VALUES)
     options = [series.expr for series in hidden.values()]
     frame = dd.dask_expr.new_collection(Attach(frame.expr, list(hidden), *options))
-    return frame, request if data.ndim == 2 else request._replace(columns=[_VALUES]), [*hidden]
+    return frame, request if data.ndim == 2 else request.pinned([_VALUES], ()), [*hidden]
 
 
 @tabulate.register(dd.Series | dd.DataFrame)
@@ -281,7 +292,7 @@ def _(data: Any, request: Request, where: Any) -> Any:
     meta, prepared = tabulate(data._meta, empty, LAST), rehearse(frame._meta, named)[1]
     if frame.ndim == 2:
         named = named.pinned([frame.columns[position] for position in prepared.positions])
-    if named.columns and not named.by_default:  # so that no other column is read
+    if named.columns and not named.doubts:  # so that no other column is read
         frame = frame[list(frame.columns[sorted({*prepared.positions, *prepared.used})])]
     return dd.dask_expr.new_collection(Last(frame.expr, Opaque(named), meta, Pin(frame.expr)))
 

@@ -1,6 +1,7 @@
 """Lists and NumPy arrays. Axis 0 is time, and a structured array is a frame."""
 
 import math
+from collections.abc import Collection, Hashable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ewa_frames._call.host import (
+    Cells,
     Content,
     Host,
     Matrices,
@@ -16,7 +18,7 @@ from ewa_frames._call.host import (
     as_cubes,
     each_new,
     host_for,
-    sampled_rows,
+    spread,
     to_column,
 )
 from ewa_frames._columns import Column, with_missing
@@ -52,23 +54,36 @@ def _(values: Any, option: str) -> Column:
         )
     if array.dtype.kind == "f" and isinstance(values, list | tuple) and (abs(array) >= 2**53).any():
         return np.array(values, object)  # integers beside a NaN, which floats would round
+    return in_native_order(array)
+
+
+def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def content_of(array: Any) -> Content:
-    if isinstance(array.dtype, np.dtype) and array.dtype.kind == "O":
-        infer = pd.api.types.infer_dtype
-        integers = infer(array[:: sampled_rows(len(array)).step]) == "integer" == infer(array)
-        return "integers" if integers else "text"
-    kind = array.dtype.kind
-    return "text" if kind in "US" else "integers" if kind in "iu" else "other"
+# By the kind of a dtype.
+CONTENTS: dict[str, Content] = {
+    "i": "integers",
+    "u": "integers",
+    "f": "other",
+    "b": "booleans",
+    "M": "dates",
+    "S": "text",
+    "U": "text",
+}
 
 
-def sample_of(array: NDArray[Any]) -> Any:
-    some = array[sampled_rows(len(array))]
-    if pd.isna(some).any():
-        return sample_of(array[pd.notna(array)])
-    return np.char.decode(some, "latin-1") if some.dtype.kind == "S" else some
+def content_of(array: NDArray[Any]) -> Content:
+    if array.dtype != object:
+        return CONTENTS.get(array.dtype.kind, "other") if array.ndim == 1 else "other"
+    if array.ndim > 1 or not len(array) or isinstance(array[0], str):
+        return "text" if array.ndim == 1 else "other"
+    inferred = pd.api.types.infer_dtype(array[:: spread(len(array)).step])
+    if inferred in ("integer", "boolean", "empty"):  # which the rest must bear out
+        inferred = pd.api.types.infer_dtype(array)
+    if inferred == "integer":
+        return "integers"
+    return "booleans" if inferred == "boolean" else "text"
 
 
 class Array(Host):
@@ -83,6 +98,9 @@ class Array(Host):
     def column(self, position: int) -> Column:
         data = self.data
         return data if data.ndim == 1 else data.reshape(self.size, math.prod(data.shape[1:]))
+
+    def width(self, positions: list[int]) -> int:
+        return math.prod(self.data.shape[1:])
 
     def series(self, output: Output) -> Any:
         return narrowed(output.values, self.data.dtype == np.float32).reshape(self.data.shape)
@@ -106,11 +124,14 @@ class Records(Host):
     def numeric(self) -> list[int]:
         return [i for i in range(len(self.labels)) if self.data.dtype[i].kind in "fiu"]
 
-    def holds(self, position: int) -> Content:
-        return content_of(self.data[self.labels[position]])
+    def contents(self) -> tuple[Content, ...]:
+        return tuple(content_of(self.data[label]) for label in self.labels)
 
-    def sample(self, position: int) -> Any:
-        return sample_of(np.asarray(self.data[self.labels[position]]).ravel())
+    def cells(self, position: int) -> Cells:
+        return as_array(self.data[self.labels[position]])
+
+    def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
+        return f"[n for n in data.dtype.names if n not in {self.other_labels(positions)}]"
 
     def frame(self, new: list[NewColumns]) -> Any:
         fields = {

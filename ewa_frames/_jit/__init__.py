@@ -1,8 +1,10 @@
 """Turns kernels, which are plain Python, into machine code at their first use."""
 
+import contextlib
 import os
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,8 +20,6 @@ Result = TypeVar("Result")
 NO_FLOATS: Floats = np.empty(0)
 NO_INDICES: Indices = np.empty(0, np.int64)
 NO_BITS: Bitmap = np.empty(0, np.uint64)
-
-INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 _compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}
 _compiling = threading.RLock()
@@ -41,13 +41,40 @@ def compiled(
     key = kernel, variant
     entry = _compiled.get(key)
     if entry is None:
-        if INTERPRETED:
-            return np.errstate(all="ignore")(kernel)
-        with _compiling:
+        with _compiling, _signals_deferred():
             from ewa_frames._jit import compiler  # importing Numba takes 0.2 s
 
-            entry = _compiled[key] = _compiled.get(key) or compiler.build(kernel, arguments)
+            entry = _compiled.get(key) or compiler.build(kernel, arguments)
+            if entry is None:
+                return np.errstate(all="ignore")(kernel)
+            _compiled[key] = entry
     return entry
+
+
+@contextlib.contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Holds Ctrl-C and the like back. Numba never recovers from an import that is cut short."""
+    if threading.current_thread() is not threading.main_thread():  # which alone runs handlers
+        yield
+        return
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    handlers = {number: handler for number, handler in handlers.items() if callable(handler)}
+    arrived = []
+    try:
+        for number in handlers:
+            signal.signal(number, lambda *details: arrived.append(details))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number, frame in arrived:
+            handlers[number](number, frame)  # type: ignore[misc, operator]
+
+
+def run_formula(kernel: Callable[..., Result], formula: Any, *rest: Any) -> Result:
+    """For a kernel whose arguments' types vary only with its formula, which comes first."""
+    arguments = formula, *rest
+    return compiled(kernel, arguments, type(formula.initial), formula.readers)(*arguments)
 
 
 def run_kernel(kernel: Callable[..., Result], *arguments: Any) -> Result:

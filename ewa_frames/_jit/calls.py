@@ -84,6 +84,8 @@ def register(function: Any) -> str:
         for used in map(function.__globals__.get, function.__code__.co_names):
             if inspect.isfunction(used) and used.__module__ != ops.__name__:
                 register(used)
+            elif inspect.isclass(used) and issubclass(used, tuple):
+                register_methods(used)
     return name
 
 

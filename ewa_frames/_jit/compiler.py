@@ -1,21 +1,24 @@
 """Compiles kernels with Numba, and keeps the machine code on disk where it can."""
 
-import contextlib
 import gc
 import hashlib
 import inspect
 import pickle
+import sys
 from collections.abc import Callable
 from importlib import resources
 from types import FunctionType
 from typing import Any
 
+import llvmlite
 import numba
 from numba import types
-from numba.core.compiler import Compiler
+from numba.core import serialize
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
-from ewa_frames._jit import memory, records  # noqa: F401  (they register the primitives)
+from ewa_frames._jit import cache, memory, records  # noqa: F401  (they register the primitives)
 from ewa_frames._jit.calls import Named, Whole, register, register_methods
 
 # Kernels allocate nothing, so they need no reference counting.
@@ -53,32 +56,33 @@ def _type_of(value: Any) -> Any:
     return types.Array(kind.dtype, 1, "C") if isinstance(kind, types.Array) else kind
 
 
-def build(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+def build(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any] | None:
+    """None if Numba has been told not to compile."""
+    if numba.config.DISABLE_JIT:
+        return None
     register(kernel)
     signature = tuple(map(_type_of, arguments))
-    # Numba keys its cache on the kernel's own file alone, and processes that add signatures to one
-    # entry at once can mix them up. So each variant of each version gets an entry of its own.
-    variant = f"{_SOURCE}{signature}{numba.config.BOUNDSCHECK}"
-    copy = FunctionType(kernel.__code__, kernel.__globals__)
-    copy.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:16]
-    jit = numba.njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)
-    dispatcher = jit(copy)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        dispatcher.enable_caching()
-    try:
-        code = _load(dispatcher, signature) or _compile(dispatcher, signature)
-    except (OSError, EOFError, pickle.UnpicklingError):  # the cache is damaged, or its disk is full
-        code = _compile(jit(copy), signature)
+    variant = _SOURCE, signature, _machine()
+    name = f"{kernel.__name__}_{hashlib.sha256(str(variant).encode()).hexdigest()[:24]}"
+    with global_compiler_lock:
+        if content := cache.read(f"{name}.nbc"):
+            code = CompileResult._rebuild(cpu_target.target_context, *pickle.loads(content))
+        else:
+            copy = FunctionType(kernel.__code__, kernel.__globals__)
+            copy.__qualname__ = name  # so that no two loops have one symbol
+            jit = numba.njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)
+            code = _compile(jit(copy), signature)
+            cache.write(f"{name}.nbc", serialize.dumps(code._reduce()))
     _alive.append(code)
     entry: Callable[..., Any] = code.entry_point
     return entry
 
 
-def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    """`compile` reads the cache too, but first imports all of Numba and SciPy's linear algebra."""
-    load = getattr(dispatcher._cache, "_load_overload", None)
-    with global_compiler_lock:
-        return load and load(signature, dispatcher.targetctx)
+def _machine() -> tuple[object, ...]:
+    """All that machine code depends on, apart from its source and its arguments' types."""
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    versions = sys.version, sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    return *processor, *versions, numba.config.BOUNDSCHECK, numba.config.OPT
 
 
 def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> Any:

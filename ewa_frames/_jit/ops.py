@@ -1,20 +1,24 @@
 """The primitives that kernels are written in.
 
-Each is spelled out here for one float. `lanes` compiles them both for one float and for a vector of
-`LANES` floats, so code that uses only these and arithmetic runs on either, with the same bits. In
-such code, `float` and `bool` stand for one value in each lane.
+Each is spelled out here in plain Python, and `lanes`, `memory` and `records` compile it. Code that
+uses only these and arithmetic runs on one float or on several lanes, compiled or not, with the same
+bits. In such code, `float` and `bool` stand for one value in each lane.
+
+Uncompiled, lanes are a NumPy array, and one float is a NumPy float, which may be divided by zero.
 """
 
 import ctypes
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy import float64, ndarray
 from numpy.typing import NDArray
 
-from ewa_frames._jit import INTERPRETED, Bitmap, Floats
+from ewa_frames._jit import Bitmap, Floats
 
-LANES = 1 if INTERPRETED else 8
+LANES = 8
 WORD = 64  # flags in each word of a bitmap
 # Rows to prefetch by. Beside scattered reads, the processor does not foresee those in order.
 AHEAD = 256
@@ -22,51 +26,66 @@ OPEN: Any = 2  # neither 0 nor 1, so that `outline` says nothing of a field that
 Place = int | tuple[int, ...]  # a position in an array, or one for each lane
 Record = TypeVar("Record")  # a float, or nested tuples of floats
 
+# `math.fma` is new in Python 3.13, and raises where the processor gives infinity or NaN.
+_fma = ctypes.PyDLL("ucrtbase" if sys.platform == "win32" else None).fma
+_fma.restype = ctypes.c_double
+_fma.argtypes = [ctypes.c_double] * 3
+_fma_in_lanes = np.vectorize(_fma, otypes=[float64])
+
 
 def where(condition: bool, chosen: float, otherwise: float) -> float:
-    return np.float64(chosen if condition else otherwise)  # which can be divided by zero
+    if type(condition) is ndarray:
+        return np.where(condition, chosen, otherwise)
+    value = chosen if condition else otherwise
+    return float64(value) if type(value) is float else value
 
 
 def choose(condition: bool, chosen: Record, otherwise: Record) -> Record:
     """As `where`, for whole records."""
-    return chosen if condition else otherwise
+    if type(condition) is not ndarray:
+        return chosen if condition else otherwise
+    pairs = zip(flatten(chosen), flatten(otherwise), strict=True)
+    return _shaped((np.where(condition, a, b) for a, b in pairs), chosen)
 
 
 def everywhere(condition: bool) -> bool:
     """Whether the condition holds in every lane."""
-    return condition
+    return condition.all() if type(condition) is ndarray else condition
 
 
 def surely(condition: bool) -> bool:
     """The condition for one float, and False for lanes: marks a shortcut that only one can take."""
-    return condition
+    return type(condition) is not ndarray and condition
 
 
 def between(low: float, value: float, high: float) -> bool:
     """Whether the size of the value lies strictly between two positive bounds."""
-    return low < abs(value) < high
+    size = abs(value)
+    return (size > low) & (size < high)
 
 
 def minimum(a: float, b: float) -> float:
-    return a if a < b else b
+    return where(a < b, a, b)
 
 
 def maximum(a: float, b: float) -> float:
-    return a if a > b else b
+    return where(a > b, a, b)
 
 
 def multiply_add(a: float, b: float, c: float) -> float:
-    """Compiled, this rounds once where the processor can."""
-    return a * b + c
+    """a·b + c, rounded once."""
+    if ndarray in (type(a), type(b), type(c)):
+        return _fma_in_lanes(a, b, c)
+    return float64(_fma(a, b, c))
 
 
 def sqrt(a: float) -> float:
-    return np.float64(np.sqrt(a))
+    return np.sqrt(a)
 
 
 def power_of_two(exponent: float) -> float:
     """For a whole exponent from -1022 to 1023; -1023 gives 0."""
-    return 2.0**exponent if exponent > -1023 else 0.0
+    return where(exponent > -1023.0, 2.0**exponent, 0.0)
 
 
 def in_step(start: int, step: int) -> tuple[int, ...]:
@@ -76,31 +95,40 @@ def in_step(start: int, step: int) -> tuple[int, ...]:
 
 def gather(array: NDArray[Any], place: Place, offset: int) -> Any:
     """Indexes with no test for a negative position."""
-    return array[np.add(place, offset)]
+    if isinstance(place, tuple):
+        return array[np.add(place, offset)]
+    return array[place + offset]
 
 
-def scatter(array: NDArray[Any], place: Place, offset: int, value: Any) -> None:
-    array[np.add(place, offset)] = value
+def scatter(array: NDArray[Any], place: Place, offset: int, value: object) -> None:
+    if isinstance(place, tuple):
+        array[np.add(place, offset)] = value
+    else:
+        array[place + offset] = value
 
 
 def bits(bitmap: Bitmap, place: Place, offset: int) -> int:
     """The next 64 flags, as a word. An empty bitmap has none set."""
-    word, skip = divmod(int(np.add(place, offset)), 64)
-    return int.from_bytes(bitmap[word : word + 2].tobytes(), "little") >> skip & 2**64 - 1
+    if isinstance(place, tuple):
+        words = [bits(bitmap, start, offset) for start in place]
+        return np.array(words, np.uint64)
+    word, skip = divmod(int(place + offset), WORD)
+    pair = int.from_bytes(bitmap[word : word + 2].tobytes(), "little")
+    return (pair >> skip) % 2**WORD
 
 
-def differ(array: NDArray[Any], some: int, others: int) -> Any:
+def differ(array: NDArray[Any], some: int, others: int) -> np.uint64:
     """A word of flags: whether each of 64 items from one place differs from that from another."""
     return _word(array[some : some + WORD] != array[others : others + WORD])
 
 
-def below(array: NDArray[Any], some: int, others: int) -> Any:
+def below(array: NDArray[Any], some: int, others: int) -> np.uint64:
     """The same for whether it is less."""
     return _word(array[some : some + WORD] < array[others : others + WORD])
 
 
-def _word(flags: NDArray[np.bool_]) -> Any:
-    return np.packbits(flags, bitorder="little").view(np.uint64)[0]
+def _word(flags: NDArray[np.bool_]) -> np.uint64:
+    return np.uint64(np.packbits(flags, bitorder="little").view(np.uint64)[0])
 
 
 def distinct(array: NDArray[Any], position: int) -> bool:
@@ -109,11 +137,11 @@ def distinct(array: NDArray[Any], position: int) -> bool:
 
 
 def bit(word: int, number: int) -> bool:
-    return bool(word >> number & 1)
+    return (word >> number) & 1 == 1
 
 
 def no_bits(word: int) -> bool:
-    return not word
+    return word == 0
 
 
 def prefetch(array: NDArray[Any], place: Place, offset: int) -> None:
@@ -125,52 +153,77 @@ def peek(address: int) -> int:
     return ctypes.c_int64.from_address(int(address)).value
 
 
-def flatten(record: Any) -> tuple[float, ...]:
+def flatten(record: object) -> tuple[float, ...]:
     """A record's floats, in the order in which they are stored."""
     if not isinstance(record, tuple):
         return (record,)
-    return tuple(value for field in record for value in flatten(field))
+    values: tuple[float, ...] = ()
+    for field in record:
+        values += flatten(field) if isinstance(field, tuple) else (field,)
+    return values
 
 
-def _shaped(values: Iterator[Any], like: Any) -> Any:
+def _shaped(values: Iterator[Any], like: Record) -> Record:
+    """The reverse of `flatten`."""
     if not isinstance(like, tuple):
         return next(values)
-    return tuple.__new__(type(like), [_shaped(values, field) for field in like])
+    fields = [_shaped(values, f) if isinstance(f, tuple) else next(values) for f in like]
+    return tuple.__new__(type(like), fields)
 
 
 def widen(record: Record, place: Place) -> Record:
     """The record with as many lanes as `place` has."""
-    return load(np.array(flatten(record)), 0, record)
+    values = flatten(record)
+    if isinstance(place, tuple):
+        return _shaped((np.full(len(place), value) for value in values), record)
+    return _shaped(map(float64, values), record)
 
 
-def load(array: Floats, slot: Any, like: Record) -> Record:
+def load(array: Floats, slot: Place, like: Record) -> Record:
     """Record number `slot` of a flat array of records shaped like `like`, or one in each lane."""
-    record: Record = _shaped(iter(array[slot * len(flatten(like)) :]), like)
-    return record
+    return _shaped(iter(array[_cells(slot, flatten(like))].copy()), like)
 
 
-def store(array: Floats, slot: Any, record: object) -> None:
+def store(array: Floats, slot: Place, record: object) -> None:
     """The reverse of `load`."""
     values = flatten(record)
-    array[slot * len(values) : (slot + 1) * len(values)] = values
+    if ndarray in map(type, values):  # some fields may have one value for all the lanes
+        values = np.broadcast_arrays(*values)
+    array[_cells(slot, values)] = values
 
 
-def call_each(functions: tuple[Callable[..., Any], ...], a: Any, b: Any) -> tuple[Any, ...]:
+def _cells(slot: Place, values: tuple[float, ...]) -> slice | NDArray[np.int64]:
+    """Where a record lies: by field and then, if it has lanes, by lane."""
+    fields = len(values)
+    if type(values[0]) is not ndarray:
+        assert not isinstance(slot, tuple)
+        return slice(slot * fields, (slot + 1) * fields)
+    if np.ndim(slot):
+        return np.add.outer(np.arange(fields), np.multiply(slot, fields))
+    size = fields * len(values[0])
+    return np.arange(slot * size, (slot + 1) * size).reshape(fields, -1)
+
+
+def call_each(
+    functions: tuple[Callable[..., object], ...], a: object, b: object
+) -> tuple[object, ...]:
     """Compiled, the functions are part of the type, and so are called in line."""
-    return tuple(function(a, b) for function in functions)
+    return tuple([function(a, b) for function in functions])
 
 
-def outline(record: tuple[Any, ...]) -> str:
+def outline(record: tuple[object, ...]) -> str:
     """A mark for each field: whether an array has anything, or whether a number is 0 or 1."""
-    marks = ""
-    for field in record:
-        if isinstance(field, tuple):
-            marks += outline(field)
-        elif isinstance(field, np.ndarray):
-            marks += "1" if len(field) else "0"
-        else:
-            marks += "1" if field == 1 else "?" if field else "0"
-    return marks
+    return "".join(map(_marks, record))
+
+
+def _marks(field: object) -> str:
+    if isinstance(field, tuple):
+        return outline(field)
+    if isinstance(field, ndarray):
+        return "1" if len(field) else "0"
+    if field == 1:
+        return "1"
+    return "?" if field else "0"
 
 
 def fold(record: Record, known: str) -> Record:

@@ -1,9 +1,10 @@
-"""Loops that sum up a chunk without the rows before it, and later join it to them."""
+"""Loops that sum up some rows without the rows before them, and later join them to those."""
 
 from ewa_frames._jit import Floats, Indices
-from ewa_frames._jit.ops import gather, load, store
-from ewa_frames._kernels.rows import Formula, Inputs, read_row
+from ewa_frames._jit.ops import flatten, gather, load, store
+from ewa_frames._kernels.rows import Formula, Inputs, Queries, answer, read_row, write
 from ewa_frames._statistics.recurrence import (
+    Rule,
     Span,
     Track,
     age,
@@ -14,15 +15,42 @@ from ewa_frames._statistics.recurrence import (
     span_of,
 )
 
+Summary = tuple[float, Span]  # the decay that is pending after some rows, and their span
+
 
 def summarise(formula: Formula, inputs: Inputs, groups: Indices, summaries: Floats) -> None:
-    """Sums up each group's rows as a span, and the decay that is pending after it."""
-    rule, like = formula.rule, (0.0, Span(0.0, 0.0, formula.initial))
+    """Adds each row to its group's summary."""
     for i in range(len(inputs.values)):
         group = gather(groups, 0, i) if len(groups) else 0
-        pending, span = load(summaries, group, like)
-        seen, pending = observe(pending, read_row(inputs, rule, 0, 0, i), rule)
-        store(summaries, group, (pending, join(span, span_of(formula.initial, seen))))
+        summary = load(summaries, group, _empty(formula))
+        store(summaries, group, _extended(summary, formula, inputs, i))
+
+
+def _empty(formula: Formula) -> Summary:
+    return 1.0, Span(1.0, 0.0, formula.initial)
+
+
+def _extended(summary: Summary, formula: Formula, inputs: Inputs, i: int) -> Summary:
+    pending, span = summary
+    seen, pending = observe(pending, read_row(inputs, formula.rule, 0, 0, i), formula.rule)
+    return pending, join(span, span_of(formula.initial, seen))
+
+
+def link(older: Summary, newer: Summary, rule: Rule) -> Summary:
+    """Two adjacent summaries as one."""
+    pending, span = older
+    later, (lead, added, state) = newer
+    if added:
+        lead = age(pending, lead, rule) if added == 1 else fade(pending, lead)
+        pending = 1.0
+    return age(pending, later, rule), join(span, Span(lead, added, state))
+
+
+def link_all(formula: Formula, summaries: Floats, out: Floats) -> None:
+    whole = _empty(formula)
+    for number in range(len(summaries) // len(flatten(whole))):
+        whole = link(whole, load(summaries, number, whole), formula.rule)
+    store(out, 0, whole)
 
 
 def absorb(formula: Formula, summaries: Floats, gaps: Floats, tracks: Floats) -> None:
@@ -30,10 +58,35 @@ def absorb(formula: Formula, summaries: Floats, gaps: Floats, tracks: Floats) ->
     rule = formula.rule
     for group in range(len(gaps)):
         pending, count, state = load(tracks, group, Track(0.0, 0.0, formula.initial))
-        later, (lead, added, newer) = load(summaries, group, (0.0, Span(0.0, 0.0, state)))
-        pending = age(pending, decay_over(gaps[group], rule), rule)
-        if added:
-            decay = age(pending, lead, rule) if added == 1 else fade(pending, lead)
-            _, count, state = join(Span(1.0, count, state), Span(decay, added, newer))
-            pending = 1.0
-        store(tracks, group, Track(age(pending, later, rule), min(count, rule.min_periods), state))
+        before = age(pending, decay_over(gaps[group], rule), rule), Span(1.0, count, state)
+        pending, span = link(before, load(summaries, group, before), rule)
+        store(tracks, group, Track(pending, min(span.observations, rule.min_periods), span.state))
+
+
+def slide_across(
+    formula: Formula,
+    inputs: Inputs,
+    queries: Queries,
+    out: Floats,
+    part: tuple[int, int],
+    row: int,
+    bridge: Floats,
+    suffixes: Floats,
+) -> None:
+    """Answers those queries in a part whose windows hold one row, which stands for a summary."""
+    rule, empty = formula.rule, _empty(formula)
+    suffix = load(bridge, 0, empty)
+    store(suffixes, 0, suffix)
+    for i in range(row - 1, queries.firsts[part[0]] - 1, -1):
+        suffix = link(_extended(empty, formula, inputs, i), suffix, rule)
+        store(suffixes, row - i, suffix)
+    prefix, taken = empty, row + 1
+    for n in range(part[0], part[1]):
+        if queries.stops[n] <= row:
+            continue
+        while taken < queries.stops[n]:
+            prefix = _extended(prefix, formula, inputs, taken)
+            taken += 1
+        pending, span = link(load(suffixes, row - queries.firsts[n], empty), prefix, rule)
+        track = Track(pending, span.observations, span.state)
+        write(out, 0, n, answer(formula, track, queries, 0, 0, n, 1))

@@ -167,10 +167,10 @@ def link_steps(groups: Indices, elapsed: Floats, last: Indices, links: Indices) 
         scatter(last, 0, group, i)
 
 
-def mark_steps(links: Indices, last: Indices, steps: int, marks: Flags) -> None:
+def mark_steps(links: Indices, last: Indices, steps: Indices, marks: Flags) -> None:
     """Marks the last rows of each group's latest steps."""
-    for latest in last:
-        row, left = latest, steps
+    for group in range(len(last)):
+        row, left = last[group], steps[group]
         while row >= 0 and left:
             marks[row] = True
             row, left = links[row], left - 1

@@ -2,8 +2,9 @@
 
 import datetime as dt
 import functools
+import itertools
 import math
-from collections.abc import Collection, Sequence, Sized
+from collections.abc import Collection, Hashable, Sequence, Sized
 from numbers import Integral
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from ewa_frames._kernels.rows import Formula
 from ewa_frames._options.declared import DEFAULTS, PER_ROW, SEVERAL, VARYING
 from ewa_frames._options.durations import DURATIONS, as_text, parse_duration
 from ewa_frames._options.regressors import named_regressors
-from ewa_frames._options.request import Request
+from ewa_frames._options.request import EVERY_DOUBT, NO_DOUBT, Request
 from ewa_frames._statistics import STATISTICS
 from ewa_frames._statistics.mean import Seeded, read_count
 from ewa_frames._statistics.path import LEANS, interpolated
@@ -59,7 +60,7 @@ def parse(statistic: str | Sequence[str], options: dict[str, Any], data: Any = N
         if (
             name in options
             and type(options[name]) not in _NUMERIC
-            and _is_column(name, options[name], data)
+            and is_column(name, options[name], data)
         ):
             per_row[name], options = [options[name]], options | {name: _COLUMN}
     cacheable = type(statistic) is str and _CACHEABLE.issuperset(map(type, options.values()))
@@ -71,8 +72,8 @@ def parse(statistic: str | Sequence[str], options: dict[str, Any], data: Any = N
     )
     if not per_row and columns is None:
         return request
-    # Quicker than `_replace(plain=False, per_row=per_row, columns=columns)`.
-    return Request._make((*request[:6], False, per_row, columns, None, False, ()))
+    doubts = EVERY_DOUBT if columns is None else NO_DOUBT
+    return Request(*request[:6], False, per_row, columns, None, doubts)
 
 
 class _Frozen(list[Any]):
@@ -90,7 +91,7 @@ def _frozen(value: Any) -> Any:
     return _Frozen(value) if plain else value
 
 
-def _is_column(option: str, value: Any, data: Any) -> bool:
+def is_column(option: str, value: Any, data: Any = None) -> bool:
     """Whether one of the `VARYING` options has a value for each row."""
     if isinstance(value, str):
         return option != "init" or value not in ("first", "sma")
@@ -103,7 +104,7 @@ def _is_column(option: str, value: Any, data: Any) -> bool:
         if in_memory and len(data) == len(value):
             raise ValueError(
                 f"{option} lists {len(value)} decays, as many as there are rows, and each would "
-                f"get a column. For a decay for each row, give {option}=pd.Series(values) or a "
+                f"get a column. For a decay for each row, give {option}=pd.Index(values) or a "
                 "column's name. For a column for each decay, give effective_window=1 / "
                 f"{'(1 - np.array(values))' if option == 'beta' else 'np.array(values)'}"
             )
@@ -127,12 +128,14 @@ def _parse(
     **options: Any,
 ) -> Request:
     statistics = _statistics(names)
+    if "at" in given:
+        refuse_varying(given, "at")
     _check_names(statistics, given, options)
-    spelling, value = only_spelling(options)
+    spelling, value = only_spelling(options, "times" in given)
     is_array = isinstance(value, np.ndarray) and value.ndim == 1
     listed = is_array or isinstance(value, list | tuple | range)
     decays, window = value if listed else [value], _window(options.get("window"), "times" in given)
-    walks: list[Walk] = []
+    walks: dict[Hashable, tuple[int, Walk]] = {}
     pairing, parts = None, statistics
     if regressors:
         pairing = Pairing(len(regressors), _flag(options, "intercept", True))
@@ -174,8 +177,9 @@ def _parse(
     stem = suffix if suffix is not None else "" if aggregates else "_ewa" if listed else None
     suffixes = tuple(None if stem is None else stem + label for label in labels)
     keep_missing = _flag(options, "keep_missing")
-    centred = any(walk.centred for walk in walks)
-    plan = Plan(tuple(walks), tuple(results), window, keep_missing, min_count, centred, pairing)
+    every_walk = tuple(walk for _, walk in sorted(walks.values(), key=lambda item: item[0]))
+    centred = any(walk.centred for walk in every_walk)
+    plan = Plan(every_walk, tuple(results), window, keep_missing, min_count, centred, pairing)
     streaming = _flag(options, "streaming")
     stages = window or plan.shifts() or min_count or streaming or centred or pairing
     plain = not stages and suffixes == (None,) and statistics[0].needs_values
@@ -189,10 +193,19 @@ def _parse(
     return request
 
 
+def refuse_varying(given: Collection[str], call: str) -> None:
+    for spelling in {"beta", "alpha"}.intersection(given):
+        raise ValueError(
+            f"{spelling} is a column, which says nothing of the time between rows, so {call} "
+            "cannot read it there. Give one decay, as halflife with times"
+        )
+
+
 def require_moments(request: Request, given: Collection[str], call: str) -> None:
     """Checks a request whose results are read at times of their own, by `at` or `asof`."""
     if request.plan.centred:
         raise ValueError(f"center=True reads later rows, so it cannot go with {call}: use trend")
+    refuse_varying(given, call)
     if "times" not in given:
         raise ValueError(f"{call} needs times, to know when each value became known")
     if (shift := max(request.plan.shifts(), default=0)) > 1:
@@ -209,7 +222,7 @@ def require_moments(request: Request, given: Collection[str], call: str) -> None
         if statistic.scores_row:
             raise ValueError(
                 f"{statistic.name} scores a row's own value, and the times of asof have none. Use "
-                'statistic=["mean", "std"], or at'
+                'statistic=["mean", "std"], or call zscore itself with at, on data in memory'
             )
 
 
@@ -309,21 +322,24 @@ def _unit(statistic: Statistic, given: Any, per: Duration) -> Duration:
     return per
 
 
-def _add(walks: list[Walk], new: Walk, reuse: bool) -> Source:
+def _add(walks: dict[Hashable, tuple[int, Walk]], new: Walk, reuse: bool) -> Source:
     """Statistics that differ only in their readers share one walk. With `reuse`, so do equals."""
     initial, rule, readers, empties = new.formula
-    for number, walk in enumerate(walks):
+    bare = new._replace(formula=Formula(initial, rule, (), ()), steady=False)
+    for copy in itertools.count():
+        key = type(initial), bare, copy
+        if key not in walks:
+            walks[key] = len(walks), new
+            return Source(len(walks) - 1, 0)
+        number, walk = walks[key]
         old = walk.formula
-        alike = (type(old.initial), old.initial, old.rule) == (type(initial), initial, rule)
-        alike &= walk._replace(formula=new.formula, steady=new.steady) == new
-        if alike and reuse and readers[0] in old.readers:
-            return Source(number, old.readers.index(readers[0]))
-        if alike and readers[0] not in old.readers:
+        if readers[0] not in old.readers:
             both = Formula(initial, rule, old.readers + readers, old.empties + empties)
-            walks[number] = walk._replace(formula=both, steady=walk.steady and new.steady)
+            walks[key] = number, walk._replace(formula=both, steady=walk.steady and new.steady)
             return Source(number, len(old.readers))
-    walks.append(new)
-    return Source(len(walks) - 1, 0)
+        if reuse:
+            break
+    return Source(number, old.readers.index(readers[0]))
 
 
 _cached_parse = functools.lru_cache(maxsize=256, typed=True)(_parse)
@@ -342,6 +358,10 @@ def _check_names(
 
             close = difflib.get_close_matches(name, known, 1)
             advice = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
+            if (name == "bias" and not any(s.bias == "reader" for s in statistics)) or (
+                name == "adjust" and not any(s.starts for s in statistics)
+            ):
+                raise TypeError(f"{name}={options[name]!r} is not an option: leave it out")
             raise TypeError(
                 f"{name}={options[name]!r} is not an option: {_ELSEWHERE.get(name, advice)}"
             )
@@ -423,7 +443,9 @@ def _flag(options: dict[str, Any], name: str, default: bool = False) -> bool:
     if not isinstance(value, bool | np.bool_):
         advice = ""
         if name == "bias_correct":
-            advice = f". It is the argument after beta; name any other, as in window={value!r}"
+            advice = ". It is the argument after beta; name any other"
+            if isinstance(value, Integral) and value > 1:
+                advice += f", as in window={value!r}"
         raise TypeError(f"{name} must be True or False; got {value!r}{advice}")
     return bool(value)
 
@@ -480,7 +502,8 @@ def _decay(
         if isinstance(init, float) or init == _COLUMN:
             raise ValueError(
                 "a numeric start (init, or bias_correct=False) stands one per before the first "
-                f'observation, so it needs per: give beta=0.5, per={value!r}, or init="first"'
+                f"observation, so it needs per: give beta=0.5, per={value!r} in place of halflife"
+                + ("" if window else ', or init="first"')
             )
         return Decay(0.5), parse_duration("halflife", value)
     if spelling == "halflife" and isinstance(value, DURATIONS):
@@ -499,8 +522,8 @@ def _decay(
         if decay.beta == 1:
             return decay, None
         raise ValueError(
-            f"with times, {spelling}={value!r} needs a unit: give per (such as per='1d'), "
-            "or a span of time as halflife (such as halflife='3d')"
+            f"with times, {spelling}={value!r} needs a unit: give per, such as per='1d' (per=1 if "
+            "the times are numbers), or a span of time in its place, such as halflife='3d'"
         )
     return decay, parse_duration("per", per) if timed else None
 

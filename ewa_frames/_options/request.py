@@ -1,11 +1,17 @@
 """A call with its options checked, and no data yet."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple, get_args
 
 from ewa_frames._engine.plan import Plan
 from ewa_frames._jit import Flags
 from ewa_frames._statistics.record import Statistic
+
+# Columns that a default would get wrong: by their names and types, `time` by its values, booleans
+# among features, and numbers as text.
+Doubt = Literal["labels", "time", "booleans", "text"]
+EVERY_DOUBT: frozenset[Doubt] = frozenset(get_args(Doubt))
+NO_DOUBT: frozenset[Doubt] = frozenset()
 
 
 class Request(NamedTuple):
@@ -19,8 +25,10 @@ class Request(NamedTuple):
     per_row: dict[str, list[Any]] = {}  # noqa: RUF012  (a list even if it takes only one column)
     columns: Any = None
     absent: Flags | None = None  # rows that take no part
-    by_default: bool = False  # whether `columns` was chosen for the caller
+    doubts: frozenset[Doubt] = EVERY_DOUBT  # what to look for among columns that nobody named
     keys: tuple[Any, ...] = ()  # the labels of key columns that `per_row` no longer names
+    keeps_columns: bool = True  # whether the result is the input's frame, with all its columns
+    read_at: Any = None  # for `asof`: the column of `where` to read at, if not that of `times`
 
     @property
     def appends(self) -> bool:
@@ -34,6 +42,17 @@ class Request(NamedTuple):
     def counts_rows(self) -> bool:
         """Whether a frame's rows themselves are the observations."""
         return self.columns is None and not (self.needs_values or self.aggregates)
+
+    @property
+    def keeps_the_rest(self) -> bool:
+        """Whether the columns that are not smoothed come back."""
+        return self.keeps_columns and not self.plan.every_pair
+
+    @property
+    def leaks_the_rest(self) -> bool:
+        """Whether they come back among features, which must not know their own row."""
+        shifted = self.plan.shifts() and not self.statistics[0].scores_row
+        return bool(shifted or "at" in self.per_row) and self.keeps_the_rest and not self.appends
 
     def refuse_in_chunks(self, chunked: str) -> None:
         if self.plan.centred:
@@ -62,7 +81,6 @@ class Request(NamedTuple):
         }
         return self._replace(per_row=per_row)
 
-    def pinned(self, columns: list[Any]) -> "Request":
-        """The same call on columns that were chosen earlier, still checked if a default did."""
-        by_default = self.by_default or self.columns is None
-        return self._replace(columns=columns or None, by_default=by_default)
+    def pinned(self, columns: list[Any], doubts: Iterable[Doubt] = ("time", "text")) -> "Request":
+        """The same call on columns that were chosen earlier, with the doubts that remain."""
+        return self._replace(columns=columns or None, doubts=self.doubts.intersection(doubts))

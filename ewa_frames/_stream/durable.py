@@ -32,7 +32,7 @@ def replace(path: Path, content: bytes) -> None:
                 draft.chmod(path.stat().st_mode)
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            _flush(file.fileno())
             if _WINDOWS:  # which cannot rename an open file
                 file.close()
             draft.replace(path)
@@ -53,11 +53,23 @@ def _remove_if_dead(draft: Path) -> None:
     draft.unlink()
 
 
+def _flush(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's own cache."""
+    if not _WINDOWS and hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:  # some file systems offer only `fsync`
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
+
+
 def _sync(folder: Path) -> None:
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _flush(descriptor)
         finally:
             os.close(descriptor)
     except OSError as error:  # some folders cannot be read, and some file systems sync none

@@ -1,13 +1,14 @@
 """What a stream remembers between chunks, and how a chunk changes it."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ewa_frames._call import call
+from ewa_frames._call import call, memory
 from ewa_frames._call.host import Host, host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
@@ -18,6 +19,7 @@ from ewa_frames._engine.latest import first_rows
 from ewa_frames._engine.matrices import pipeline_for
 from ewa_frames._engine.rows import Clock, Rows, width
 from ewa_frames._engine.sorting import argsort
+from ewa_frames._engine.timeline import OutOfOrder
 from ewa_frames._jit import Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream.keys import KeyTable, Match, locate
@@ -50,8 +52,21 @@ def require_names(per_row: dict[str, list[Any]], rule: str) -> None:
     for option, specs in per_row.items():
         for spec in filterfalse(is_label, specs):
             raise TypeError(
-                f"{rule}, because each chunk has its own rows; {option} is a {type(spec).__name__}"
+                f"{rule}, because each chunk has its own rows; {option} is a "
+                f"{type(spec).__name__}: use a frame with that column, and give its name"
             )
+
+
+@contextlib.contextmanager
+def _naming_groups(key_values: list[pa.Array]) -> Iterator[None]:
+    """The engine knows a late row's group only by its number."""
+    try:
+        yield
+    except OutOfOrder as error:
+        if not key_values:
+            raise
+        key = tuple(values[error.group].as_py() for values in key_values)
+        raise error.naming(key if len(key) > 1 else key[0]) from None
 
 
 class StreamState:
@@ -93,7 +108,7 @@ class StreamState:
         Without `results` none is made, and the plan must have no shift.
         """
         host = host_for(chunk)
-        prepared, schema = self._read(host)
+        prepared, schema = self._read(host, results)
         rows = prepared.rows
         if not rows.any_take_part():
             outputs = pipeline_for(self.request.plan, rows).outputs(prepared.blocks)
@@ -107,13 +122,16 @@ class StreamState:
         if earlier:
             self.recall(earlier, key_values)
         match = self.groups.match(key_values)
-        history = self.store.read(match.slots, self.overlap)
+        memory.require_room(self.request.plan, len(present), "groups", width(*prepared.blocks))
+        history = self.store.read_fields(match.slots, self.overlap)
         rows = rows._replace(clocks=self._continue_clocks(rows.clocks, history))
-        pipeline, result = pipeline_for(self.request.plan, rows, history), None
-        if results:
-            result = call.write(host, self.request, prepared, pipeline.outputs(prepared.blocks))
-        else:
-            pipeline.advance(prepared.blocks)
+        history.tails = self.store.read_tails(match.slots, self.request.plan, rows)
+        with _naming_groups(key_values):
+            pipeline, result = pipeline_for(self.request.plan, rows, history), None
+            if results:
+                result = call.write(host, self.request, prepared, pipeline.outputs(prepared.blocks))
+            else:
+                pipeline.advance(prepared.blocks)
         if keep:
             absent = 0 if rows.absent is None else int(np.count_nonzero(rows.absent))
             self.commit(schema, match, history, rows, rows.size - absent - pipeline.taken)
@@ -121,7 +139,7 @@ class StreamState:
 
     def summarise(self, chunk: Any) -> ChunkSummary | None:
         """What `absorb` needs to pass over a chunk, found without the chunks before it."""
-        prepared, schema = self._read(host_for(chunk))
+        prepared, schema = self._read(host_for(chunk), each_row=False)
         if not prepared.rows.any_take_part():
             return None
         found, rows = summary.summarise(self.request.plan, prepared.rows, prepared.blocks)
@@ -132,7 +150,8 @@ class StreamState:
         match = self.groups.match(key_values)
         history = self.store.read(match.slots, self.overlap)
         firsts, lasts = (self._continue_clocks(c, history) for c in (found.firsts, found.lasts))
-        summary.absorb(self.request.plan, summary.Summary(firsts, lasts, found.spans), history)
+        with _naming_groups(key_values):
+            summary.absorb(self.request.plan, summary.Summary(firsts, lasts, found.spans), history)
         self.commit(schema, match, history)
 
     def commit(
@@ -178,11 +197,11 @@ class StreamState:
             if len(slots) or state is earlier[-1]:  # which has the finest dtypes
                 self.copy_groups(state, slots)
 
-    def _read(self, host: Host) -> tuple[call.Prepared, Schema]:
+    def _read(self, host: Host, each_row: bool) -> tuple[call.Prepared, Schema]:
         request, before = self.request, self.schema
         if before and before.columns and host.is_frame:
-            request = request.pinned(before.columns)
-        prepared = call.read(host, request, chunked=True)
+            request = request.pinned(before.columns, ["text"])
+        prepared = call.read(host, request, chunked=True, each_row=each_row)
         columns = host.labels_at(prepared.positions) if host.is_frame else None
         by_default = request is not self.request and self.request.columns is None
         if by_default and (new := set(host.numeric()) - prepared.used - set(prepared.positions)):

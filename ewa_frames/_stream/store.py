@@ -4,6 +4,8 @@ Writing gives a successor that shares these arrays. It fills their spare room at
 lists the changes to entries in use. So the old store stays valid until the new one is settled.
 """
 
+import functools
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,10 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._engine import arrays
-from ewa_frames._engine.history import Field, Fields, History, Overlap, Tail
-from ewa_frames._jit import Indices
+from ewa_frames._engine.history import Field, Fields, History, Middle, Overlap, Tail
+from ewa_frames._engine.middles import SHORTEST, Finder
+from ewa_frames._engine.plan import Plan
+from ewa_frames._engine.rows import Rows
+from ewa_frames._jit import NO_INDICES, Indices
 
-Change = tuple[NDArray[Any], Indices, NDArray[Any]]  # an array, slots, and their new entries
+Change = tuple[NDArray[Any], Indices, NDArray[Any]]  # an array, places, and their new entries
+FindMiddle = Callable[[int, Fields, range], range]  # see `Finder.middle`
 
 
 def _room(array: NDArray[Any], like: NDArray[Any], size: int) -> NDArray[Any]:
@@ -40,39 +46,92 @@ def _as_items(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Tails(NamedTuple):
-    """A run of rows for each slot. New runs go at the end, and dead ones are swept out in bulk."""
+    """A run of rows for each slot. New runs go at the end, and dead ones are swept out in bulk.
 
-    extents: Indices  # start and length
+    A run with a middle stays where it is, and grows into room that is kept after it.
+    """
+
+    extents: Indices  # each run's start, its end, and the end of its room
     fields: Fields
+    memories: dict[int, dict[Hashable, Any]]  # by slot; see `Middle.memory`
     used: int = 0
-    live: int = 0
+    live: int = 0  # rows in runs and their room
 
-    def read(self, slots: Indices) -> Tail:
-        starts, lengths = self.extents[slots].T
-        rows = arrays.ranges(starts, lengths)
+    def read(self, slots: Indices, find: FindMiddle | None = None) -> Tail:
+        starts, ends, _ = self.extents[slots].T
+        lengths, middles = ends - starts, {}
+        for group in np.flatnonzero(lengths > SHORTEST).tolist() if find else ():
+            start = int(starts[group])
+            if find and (rows := find(group, self.fields, range(start, ends[group]))):
+                memory = self.memories.setdefault(int(slots[group]), {})
+                after = rows.start - start
+                middles[group] = Middle(after, rows.start, rows.stop, self.fields, memory)
+                lengths[group] -= len(rows)
+        places = arrays.ranges(starts, lengths)
         groups = np.repeat(np.arange(len(slots)), lengths)
-        return Tail(groups, {name: values[rows] for name, values in self.fields.items()})
+        for group, middle in middles.items():
+            first = np.searchsorted(groups, group)
+            places[first + middle.after : first + lengths[group]] += middle.size
+        return Tail(groups, {name: values[places] for name, values in self.fields.items()}, middles)
 
-    def written(self, slots: Indices, size: int, tail: Tail) -> tuple["Tails", Change]:
-        extents, fields, used, live = self
-        if used > 2 * live + len(extents):
-            fields, used = self.read(np.arange(len(extents))).fields, live
-            extents = _runs(0, extents[:, 1])
-        extents = _room(extents, extents, size)
-        runs = _runs(used, np.bincount(tail.groups, minlength=len(slots)))
-        fields = fields | {
-            name: appended(fields.get(name, values[:0].copy()), used, values)
-            for name, values in tail.fields.items()
-        }
-        live += len(tail.groups) - int(extents[slots, 1].sum())
-        return Tails(extents, fields, used + len(tail.groups), live), (extents, slots, runs)
+    def written(self, slots: Indices, size: int, tail: Tail) -> tuple["Tails", list[Change]]:
+        """The successor, and the changes that it needs."""
+        extents = _room(self.extents, self.extents, size)
+        lengths = np.bincount(tail.groups, minlength=len(slots))
+        runs, places, moves = _placed(tail, lengths, extents[slots], self.used)
+        used = max(self.used, int(runs[:, 2].max(initial=0)))
+        live = self.live + _reserved(runs) - _reserved(extents[slots])
+        fields, changes = dict(self.fields), [(extents, slots, runs)]
+        for name, values in tail.fields.items():
+            array = fields[name] = _room(fields.get(name, values[:0].copy()), values, used)
+            for middle, place in moves:
+                array[place : place + middle.size] = array[middle.start : middle.stop]
+            if tail.middles:
+                changes.append((array, places, values))
+            else:
+                array[self.used : used] = values
+        return Tails(extents, fields, self.memories, used, live), changes
+
+    def swept(self) -> "Tails":
+        """The same runs with no dead rows between them, if there are many such."""
+        if self.used <= 2 * self.live + len(self.extents):
+            return self
+        tail = self.read(np.arange(len(self.extents)))
+        extents = _runs(0, self.extents[:, 1] - self.extents[:, 0])
+        return Tails(extents, tail.fields, {}, len(tail.groups), len(tail.groups))
+
+
+def _placed(
+    tail: Tail, lengths: Indices, old: Indices, used: int
+) -> tuple[Indices, Indices, list[tuple[Middle, int]]]:
+    """Each group's extent, the place of each row if there are middles, and the middles to move."""
+    if not tail.middles:
+        return _runs(used, lengths), NO_INDICES, []
+    short = lengths.copy()
+    short[[*tail.middles]] = 0
+    runs, moves = _runs(used, short), []
+    used += int(short.sum())
+    for group, middle in tail.middles.items():
+        start, length = middle.start - middle.after, lengths[group] + middle.size
+        limit = old[group, 2]
+        if start + length > limit:
+            start, limit = used, used + length + length // 2
+            moves.append((middle, start + middle.after))
+            used = limit
+        runs[group] = start, start + length, limit
+    places, ends = arrays.ranges(runs[:, 0], lengths), np.cumsum(lengths)
+    for group, middle in tail.middles.items():
+        places[ends[group] - lengths[group] + middle.after : ends[group]] += middle.size
+    return runs, places, moves
 
 
 def _runs(start: int, lengths: Indices) -> Indices:
-    return np.column_stack([start + np.cumsum(lengths) - lengths, lengths])
+    ends = start + np.cumsum(lengths)
+    return np.column_stack([ends - lengths, ends, ends])
 
 
-_NO_TAILS = Tails(np.zeros((0, 2), np.int64), {})
+def _reserved(extents: Indices) -> int:
+    return int((extents[:, 2] - extents[:, 0]).sum())
 
 
 @dataclass
@@ -85,17 +144,34 @@ class Store:
 
     def settle(self) -> None:
         """Makes the listed changes. After an interruption, it is safe to make them all again."""
-        for array, slots, values in self.changes:
-            _as_items(array)[slots] = values
+        if not self.changes:
+            return
+        for array, places, values in self.changes:
+            _as_items(array)[places] = values
+        for array in (*self.fields.values(), *(tails.extents for tails in self.tails.values())):
             array[0] = 0
         self.changes = []
 
     def read(self, slots: Indices, overlap: Overlap) -> History:
         """A copy, so that a run that fails changes nothing."""
+        history = self.read_fields(slots, overlap)
+        history.tails = {name: tails.read(slots) for name, tails in self.tails.items()}
+        return history
+
+    def read_fields(self, slots: Indices, overlap: Overlap) -> History:
+        """The same, without the tails."""
         self.settle()
         fields = {name: values.take(slots, axis=0) for name, values in self.fields.items()}
-        rows = {name: tail.read(slots) for name, tail in self.tails.items()}
-        return History(overlap, slots > 0, fields, rows)
+        return History(overlap, slots > 0, fields)
+
+    def read_tails(self, slots: Indices, plan: Plan, rows: Rows) -> dict[Field, Tail]:
+        """As much of the tails as a chunk needs, whose groups have these slots."""
+        finder = Finder(plan, rows)
+        self.tails = {name: tails.swept() for name, tails in self.tails.items()}
+        return {
+            name: tails.read(slots, functools.partial(finder.middle, name))
+            for name, tails in self.tails.items()
+        }
 
     def written(self, slots: Indices, history: History) -> "Store":
         self.settle()
@@ -105,7 +181,10 @@ class Store:
             fields[name] = _room(fields.get(name, values[:0]), values, size)
             changes.append((fields[name], slots, values))
         for name, tail in history.tails.items():
-            tails[name], change = tails.get(name, _NO_TAILS).written(slots, size, tail)
-            changes.append(change)
+            before = tails.get(name) or Tails(np.zeros((0, 3), np.int64), {}, {})
+            if not tail.middles:  # whose places a sweep would change
+                before = before.swept()
+            tails[name], more = before.written(slots, size, tail)
+            changes += more
         # Whatever can fail does so here, and not while settling.
         return Store(fields, tails, [(a, at, _as_items(values)) for a, at, values in changes])

@@ -5,6 +5,7 @@ import os
 import pickle
 import threading
 from collections.abc import Collection, Mapping, MappingView, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self, TypeVar, Unpack, overload
@@ -66,9 +67,18 @@ class Stream:
         self._options = {"statistic": _owned(statistic), "overlap": overlap, **given}
         self._state = StreamState(request, overlap)
         self._naming = tables.Naming.of(request.per_row)
-        self._turn = threading.RLock()  # with a plain lock, a signal handler that saves would hang
+        self._locks: dict[int, AbstractContextManager[bool]] = {}
 
     documented(__init__, ["at", "center", "streaming"])
+
+    @property
+    def _turn(self) -> AbstractContextManager[bool]:
+        """A lock for each process, because a forked child lacks the thread that held its parent's.
+
+        With a plain lock, a signal handler that saves would hang.
+        """
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
 
     @overload
     def update(self, chunk: Listed) -> NDArray[Any]: ...
@@ -92,10 +102,11 @@ class Stream:
         with self._turn:
             return tables.of_state(self._state, tables.LAST, self._naming)
 
-    def asof(self, where: Any) -> Any:
+    def asof(self, where: Any, *, at: Any = None) -> Any:
         """The results at some times, as `ewa_frames.asof` gives them. This changes nothing.
 
-        A frame comes back in its own kind. No time may be before its group's last one.
+        A frame comes back in its own kind, and `at` names its column of times if `times` does not.
+        No time may be before its group's last one.
 
         >>> import pandas as pd
         >>> stream = Stream(halflife=1, times="t", statistic="count")
@@ -105,7 +116,7 @@ class Stream:
         """
         require_moments(self._state.request, self._state.request.per_row, "asof")
         with self._turn:
-            return tables.of_state(self._state, where, self._naming)
+            return tables.of_state(self._state, where, self._naming, at)
 
     def drop(self, keys: Any = None, *, before: Any = None) -> None:
         """Forgets some groups, or those last seen before a time, and frees their memory.
@@ -161,10 +172,10 @@ class Stream:
     def __getstate__(self) -> dict[str, Any]:
         """A snapshot, because pickle and copy go on reading it after the turn is over."""
         with self._turn:
-            return vars(self) | {"_state": pickle.dumps(self._state), "_turn": None}
+            return vars(self) | {"_state": pickle.dumps(self._state), "_locks": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved, _state=pickle.loads(saved["_state"]), _turn=threading.RLock())
+        vars(self).update(saved, _state=pickle.loads(saved["_state"]), _locks={})
 
 
 def _owned(option: Any) -> Any:

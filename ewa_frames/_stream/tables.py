@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ewa_frames._call import call
+from ewa_frames._call import call, memory
 from ewa_frames._call.host import (
     FRAME_MAKERS,
     Host,
@@ -23,9 +23,9 @@ from ewa_frames._columns import Coded, Column, clocks, keys, widened
 from ewa_frames._engine import arrays, latest
 from ewa_frames._engine.asof import read_ahead
 from ewa_frames._engine.grouping import Grouping
-from ewa_frames._engine.history import History, last_time
-from ewa_frames._engine.matrices import Outputs, pipeline_for
-from ewa_frames._engine.rows import Clock, Rows
+from ewa_frames._engine.history import History, Kind, last_time
+from ewa_frames._engine.matrices import pipeline_for
+from ewa_frames._engine.rows import Clock, Outputs, Rows, width
 from ewa_frames._engine.sorting import argsort
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Flags, Indices
 from ewa_frames._options.request import Request
@@ -72,9 +72,10 @@ class Naming(NamedTuple):
         try:
             return call.resolve(host, {o: self.specs[o] for o in options if o in self.specs})[0]
         except ValueError as error:
-            raise ValueError(
-                f"{what} needs the columns of {' and '.join(options)}: {error}"
-            ) from None
+            message = f"{what} needs the columns of {' and '.join(options)}: {error}"
+            if str(error).startswith("times names"):
+                message += ". If its times have another name, give that as at="
+            raise ValueError(message) from None
 
 
 @functools.singledispatch
@@ -82,7 +83,10 @@ def tabulate(data: Any, request: Request, where: Any, naming: Naming | None = No
     """Lazy and grouped kinds of data register their own way."""
     data, request = call.in_memory(data, request)
     host, plan = host_for(data), request.plan
-    prepared, naming = call.read(host, request), naming or Naming.of(request.per_row, data)
+    prepared, naming = (
+        call.read(host, request, each_row=False),
+        naming or Naming.of(request.per_row, data),
+    )
     rows, names = prepared.rows, call.table_labels(host, request, prepared)
     columns = host.labels_at(prepared.positions) if host.is_frame else None
     schema = Schema(host.library, columns, names, [clock.zone for clock in rows.clocks])
@@ -91,9 +95,11 @@ def tabulate(data: Any, request: Request, where: Any, naming: Naming | None = No
     codes = codes[argsort(firsts[codes])]
     key_values = [_values_at(key, firsts[codes]) for key in prepared.keys]
     if where is LAST:
+        memory.require_room(plan, len(codes), "groups", width(*prepared.blocks))
         history = latest.history_after(plan, rows, prepared.blocks)
         fields = {last_time(n): clock.values[:0] for n, clock in enumerate(rows.clocks)}
-        fields |= {name: values[codes] for name, values in history.fields.items()}
+        for name in [name for name in history.fields if name.kind in (Kind.VALUE, Kind.LAST)]:
+            fields[name] = history.fields.pop(name)[codes]
         return _current(request, schema, naming, key_values, History("ties", codes >= 0, fields))
     groups = KeyTable(tuple(key.type for key in key_values))
     groups, _ = groups.added(groups.match(key_values), np.arange(len(codes)))
@@ -114,8 +120,8 @@ def tabulate(data: Any, request: Request, where: Any, naming: Naming | None = No
     return _asof(request, where, schema, naming, groups, read)
 
 
-def of_state(state: StreamState, where: Any, naming: Naming) -> Any:
-    request, schema = state.request, state.schema
+def of_state(state: StreamState, where: Any, naming: Naming, at: Any = None) -> Any:
+    request, schema = state.request._replace(read_at=at), state.schema
     if where is not LAST:
         schema = schema or Schema(
             "pandas", _columns_in_advance(request), _names_in_advance(request), [None]
@@ -125,7 +131,7 @@ def of_state(state: StreamState, where: Any, naming: Naming) -> Any:
         )
     if schema is None:
         return pa.table({}).to_pandas()
-    history = state.store.read(state.slots(), state.overlap)
+    history = state.store.read_fields(state.slots(), state.overlap)
     return _current(request, schema, naming, state.groups.keys(), history)
 
 
@@ -162,9 +168,11 @@ def _floats(outputs: Outputs) -> list[pa.Array]:
 
 
 def _frame(library: str, labels: list[Any], columns: list[pa.Array]) -> Any:
+    taken = set()
     for position in range(len(labels)):  # a key may be smoothed too
-        while labels[position] in labels[:position]:
+        while labels[position] in taken:
             labels[position] = f"{labels[position]}_"
+        taken.add(labels[position])
     return FRAME_MAKERS[library](pa.table(columns, [*map(str, labels)]), labels)
 
 
@@ -219,10 +227,16 @@ def _without_residuals(request: Request, schema: Schema, read: Read) -> tuple[Sc
 def _asof(
     request: Request, where: Any, schema: Schema, naming: Naming, groups: KeyTable, read: Read
 ) -> Any:
+    count = len(schema.names) // len(request.suffixes)
     if request.plan.regressors:
         schema, read = _without_residuals(request, schema, read)
     if host := _as_frame(where):
-        columns = naming.find(host, ["group_by", "times"], "where")
+        memory.require_room(request.plan, host.size, "times", count)
+        if request.read_at is None:
+            columns = naming.find(host, ["group_by", "times"], "where")
+        else:
+            columns = naming.find(host, ["group_by"], "where")
+            columns["times"] = call.resolve(host, {"at": [request.read_at]})[0]["at"]
         slots = _look_up(groups, columns.get("group_by", []), host.size, "where")
         outputs = read(slots, *clocks.to_clock(columns["times"][0], "where"))
         if request.plan.every_pair:
@@ -232,9 +246,12 @@ def _asof(
                 )
             return _beside(host, len(host.labels), schema, outputs)
         return call.appended(host, schema.names, outputs)
+    if request.read_at is not None:
+        raise TypeError("at names a column of where, which here holds only times: leave out at")
     clock, absent = _to_clock(where, "where")
     keyed, size = "group_by" in naming.labels, len(clock.values)
     listed = np.arange(1, len(groups) + 1) if keyed else groups.find([])
+    memory.require_room(request.plan, len(listed) * size, "times", count)
     slots, rows = np.repeat(listed, size), np.tile(np.arange(size), len(listed))
     absent = None if absent is None else absent[rows]
     clock = Clock(clock.values[rows], clock.zone and (schema.zones[0] or clock.zone))
@@ -314,7 +331,7 @@ def _serve(state: StreamState, slots: Indices, clock: Clock, absent: Flags | Non
             return read_ahead(plan, state.store.fields, sources, last.values, clock.values, count)
     # Otherwise each time goes through the stream as a row with no value, on a copy of its group.
     slots, codes = np.unique(slots, return_inverse=True)
-    history, blank = state.store.read(slots, "ties"), np.full(size, np.nan)
+    history, blank = state.store.read_fields(slots, "ties"), np.full(size, np.nan)
     if last_time(0) in history.fields and size and (absent is None or not absent.all()):
         history.fields[last_time(0)] = history.fields[last_time(0)].astype(clock.values.dtype)
     weights, other = (blank if o in request.per_row else NO_FLOATS for o in ("weights", "other"))
@@ -326,6 +343,8 @@ def _serve(state: StreamState, slots: Indices, clock: Clock, absent: Flags | Non
         other,
         on=(blank,) * plan.regressors,
     )
+    if rows.any_take_part():
+        history.tails = state.store.read_tails(slots, plan, rows)
     pipeline = pipeline_for(
         plan._replace(keep_missing=False), rows, history if rows.any_take_part() else None
     )

@@ -47,12 +47,16 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Settings
             "shift must be at least 1 here: an average that has seen its row forecasts nothing"
         )
     if given.get("times") is not None and given.get("per") is None:
-        raise ValueError("with times, beta needs a unit: give per, such as per='1d'")
+        raise ValueError(
+            "with times, beta needs a unit: give per, such as per='1d' (per=1 if the times are "
+            "numbers)"
+        )
     if given.get("init") == "sma" and given.get("min_periods") is None:
         raise ValueError(
             'init="sma" starts from the plain mean of min_periods values: give that too'
         )
-    data, request = call.in_memory(data, parse("mean", given | {"beta": 0.5}))
+    request = parse("mean", given | {"beta": 0.5})._replace(keeps_columns=False)
+    data, request = call.in_memory(data, request)
     prepared = call.read(host_for(data), request)
     pipeline = Pipeline(request.plan, prepared.rows)
     columns = each_column(*prepared.blocks)

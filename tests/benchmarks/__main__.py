@@ -3,14 +3,26 @@
 import argparse
 from dataclasses import dataclass
 
-from tests.benchmarks import calls, crossed, features, grouped, lag, matrices, state, sweep, targets
+from tests.benchmarks import (
+    calls,
+    costs,
+    crossed,
+    features,
+    grouped,
+    lag,
+    matrices,
+    state,
+    sweep,
+    targets,
+)
 from tests.benchmarks.timing import HEADER
 
 GROUPS = {"targets": targets.BENCHMARKS, "grouped": grouped.BENCHMARKS, "state": state.BENCHMARKS}
 GROUPS["features"] = features.BENCHMARKS
 GROUPS["lag"] = lag.BENCHMARKS
 GROUPS["matrices"] = matrices.BENCHMARKS
-MODULES = targets, grouped, features, lag, matrices, state, sweep, calls, crossed
+GROUPS["costs"] = costs.BENCHMARKS
+MODULES = costs, targets, grouped, features, lag, matrices, state, sweep, calls, crossed
 NAMED = {b.__name__: [b] for module in MODULES for b in module.BENCHMARKS} | GROUPS
 
 

@@ -1,7 +1,6 @@
 """pandas series and frames."""
 
-import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,9 @@ from ewa_frames._call.host import (
     FEW,
     FRAME_MAKERS,
     SHORT,
+    Cells,
     Content,
+    Dates,
     Host,
     Matrices,
     NewColumns,
@@ -32,7 +33,6 @@ from ewa_frames._kernels.timing import NAT
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
 EXPRESSIONS: tuple[Any, ...] = (type(pd.col("")),) if hasattr(pd, "col") else ()  # pandas 3
 _MANY = 100  # replacements in a frame, each of which passes over all its columns
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OBJECT, _TEXT = np.dtype(object), pd.Index([""]).dtype
 _IN_ARROW = (pd.ArrowDtype, pd.StringDtype, pd.DatetimeTZDtype)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
@@ -43,7 +43,7 @@ def from_pandas(values: Any, option: str = "") -> Column:
     array = getattr(values, "_values", values)
     dtype = array.dtype
     if isinstance(dtype, np.dtype):
-        return np.asarray(array)
+        return numpy.in_native_order(np.asarray(array))
     if isinstance(dtype, pd.CategoricalDtype):
         codes = array.codes
         if dtype.ordered and codes.min(initial=0) < 0:
@@ -121,7 +121,7 @@ def _from_table(table: pa.Table, labels: list[Any]) -> Any:
 FRAME_MAKERS["pandas"] = _from_table
 
 
-def align(spec: Any, index: pd.Index, option: str) -> Any:
+def align(spec: Any, index: pd.Index, option: str, way: str = "pass .set_axis(data.index)") -> Any:
     if spec.index is index or spec.index.equals(index):
         return spec
     problem = "has repeated labels"
@@ -130,10 +130,10 @@ def align(spec: Any, index: pd.Index, option: str) -> Any:
         rows = spec.index.get_indexer(index) if comparable else np.full(len(index), -1)
         if rows.min(initial=0) >= 0:
             return spec.take(rows)
-        problem = f"lacks the label {index[int(rows.argmin())]!r}"
+        problem = f"lacks the label {index[[int(rows.argmin())]].tolist()[0]!r}"
     raise ValueError(
         f"{option} cannot be aligned one to one with the data: its index differs, and {problem}. "
-        "To match rows by position, pass .set_axis(data.index)"
+        f"To match rows by position, {way}"
     )
 
 
@@ -147,6 +147,47 @@ class _Watched:
     def __getitem__(self, label: Hashable) -> Any:
         self.read.append(label)
         return self._frame[label]
+
+
+class _Level:
+    """A level of a MultiIndex, whose values pandas has only as codes."""
+
+    def __init__(self, index: pd.MultiIndex, number: int) -> None:
+        self.index, self.number = index, number
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, row: int) -> Any:
+        code = self.index.codes[self.number][row]
+        return self.index.levels[self.number][code] if code >= 0 else None
+
+
+@to_column.register
+def _(level: _Level, option: str) -> Column:
+    return from_pandas(level.index.get_level_values(level.number))
+
+
+def _content_of(array: Any) -> Content:
+    dtype = array.dtype
+    if dtype.kind != "O":
+        return numpy.CONTENTS.get(dtype.kind, "other")
+    if isinstance(dtype, pd.StringDtype):
+        return "text"
+    if isinstance(dtype, np.dtype):
+        return numpy.content_of(array)
+    if isinstance(dtype, pd.ArrowDtype):
+        return arrow.content_of(dtype.pyarrow_dtype)
+    return "dates" if isinstance(dtype, pd.PeriodDtype) else "other"
+
+
+def _cells(array: Any) -> Cells:
+    """pandas is slow to box one value of these."""
+    if isinstance(array, pd.arrays.ArrowStringArray):
+        return array.__arrow_array__()  # type: ignore[no-any-return]
+    if isinstance(array, pd.arrays.DatetimeArray):
+        return np.asarray(array, array.dtype.base)
+    return array  # type: ignore[no-any-return]
 
 
 class Pandas(Host):
@@ -181,19 +222,20 @@ class Pandas(Host):
             return ValueError(f"{error}; the index levels are {levels}")
         return error
 
-    def dates(self, grouped: bool) -> tuple[Column, Any] | None:
-        index = self.data.index
-        if isinstance(index, pd.RangeIndex | pd.MultiIndex) or len(index) < 2:
-            return None
-        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            first, last = index.asi8[0], index.asi8[-1]
-            rises = not grouped and NAT < first <= last
-        elif index.dtype.kind == "M":  # Arrow's dates
-            rises = False
-        else:  # a reader leaves dates as text or objects, which are too slow to convert unasked
-            ends = [str(index[0]), str(index[-1])] if index.dtype.kind in "OU" else [""]
-            rises = not all(map(_DATE.match, ends)) or ends[0] <= ends[1]
-        return None if rises else (from_pandas(index), index.name)
+    def dates(self, columns: bool) -> list[Dates]:
+        index, found = self.data.index, []
+        if isinstance(index, pd.RangeIndex):
+            return super().dates(columns)
+        if index.nlevels > 1:
+            for number, level in enumerate(index.levels if columns else ()):
+                if (content := _content_of(level._values)) in ("dates", "text"):
+                    cells = _Level(index, number)
+                    found.append(Dates(cells, level.name, content == "dates", "index level"))
+        else:
+            content = _content_of(index._values)
+            if content in ("dates", "text"):
+                found.append(Dates(_cells(index._values), index.name, content == "dates", "index"))
+        return found + super().dates(columns)
 
     def scale(self) -> tuple[Column, str] | None:
         index = self.data.index
@@ -234,6 +276,8 @@ class Frame(Pandas):
     def __init__(self, data: Any) -> None:
         self.data, self.size, self.labels = data, len(data), data.columns
         self._dtypes = data._mgr.get_dtypes().tolist()
+        self._names: tuple[Hashable, ...] = ()
+        self._contents: tuple[Content, ...] = ()
 
     def column(self, position: int) -> Column:
         return from_pandas(self.data._get_column_array(position))
@@ -253,19 +297,23 @@ class Frame(Pandas):
             or (dtype == _OBJECT and numbers.holds_only_numbers(array_at(position)))
         ]
 
-    def holds(self, position: int) -> Content:
-        dtype = self._dtypes[position]
-        if isinstance(dtype, pd.ArrowDtype):
-            return arrow.content_of(dtype.pyarrow_dtype)
-        if isinstance(dtype, pd.StringDtype):
-            return "text"
-        return numpy.content_of(self.data._get_column_array(position))
+    def names(self) -> tuple[Hashable, ...]:
+        if not self._names:
+            self._names = tuple(self.data.columns.tolist())
+        return self._names
 
-    def sample(self, position: int) -> Any:
-        array = self.data._get_column_array(position)
-        if isinstance(array, pd.arrays.ArrowExtensionArray):
-            return arrow.sample_of(array.__arrow_array__())
-        return numpy.sample_of(np.asarray(array))
+    def contents(self) -> tuple[Content, ...]:
+        if not self._contents:
+            contents = [numpy.CONTENTS.get(dtype.kind) for dtype in self._dtypes]
+            array_at = self.data._get_column_array
+            self._contents = tuple([c or _content_of(array_at(p)) for p, c in enumerate(contents)])
+        return self._contents
+
+    def cells(self, position: int) -> Cells:
+        return _cells(self.data._get_column_array(position))
+
+    def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
+        return f"data.columns.drop({self.other_labels(positions)})"
 
     def find(self, label: Hashable) -> list[int]:
         labels: Any = self.labels
@@ -331,7 +379,10 @@ class Frame(Pandas):
             names=[*outer.names, *inner.names],
             verify_integrity=False,
         )
-        parts = [data.iloc[new.places()[0], kept].reset_index(drop=True)] if kept else []
+        parts = []
+        if kept:  # on the way, labels repeat
+            lax = data.iloc[:, kept].set_flags(allows_duplicate_labels=True)
+            parts.append(lax.reset_index(drop=True).take(new.places()[0]).reset_index(drop=True))
         for values in new.values:
             typed = self._arrays([NewColumns(sources, Output(values), None)])
             blocks = [block for _, block in typed] if sources else [values]
@@ -355,6 +406,8 @@ class Frame(Pandas):
             return out
         strict = not data.flags.allows_duplicate_labels  # and the parts have no labels yet
         lax = data.set_flags(allows_duplicate_labels=True) if strict else data
+        if all(values.ndim == 1 for values in results):
+            results = [dict(enumerate(results))]
         parts = [data._constructor(values, data.index, copy=False) for values in results]
         out = pd.concat([lax, *parts], axis=1, ignore_index=True)
         out.columns = data.columns.append(pd.Index(labels)).set_names(data.columns.names)

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
+from ewa_frames._call import direction, doubts
 from ewa_frames._call.call import apply, in_memory, placing_columns, resolve, select
 from ewa_frames._call.host import host_for
 from ewa_frames._columns import Coded, Column
+from ewa_frames._engine.grouping import Grouping
 from ewa_frames._hosts.pandas.frame import from_pandas
-from ewa_frames._options.request import Request
+from ewa_frames._options.request import NO_DOUBT, Request
 from ewa_frames._stream.tables import Naming, tabulate
 
 _select = DataFrameGroupBy.__getitem__
@@ -61,7 +63,7 @@ def ungroup(grouped: Any, request: Request) -> tuple[Any, Request]:
     codes = binned = (
         numbers if numbers.dtype.kind == "i" else np.nan_to_num(numbers, nan=-1).astype(int)
     )
-    source = vars(grouped).get("_ewa_frame", data) if request.per_row else data
+    source = vars(grouped).get("_ewa_frame", data)
     if (sorter := _sorter(grouped)) is not None:
         unsorter = np.argsort(sorter)
         source, data, codes = source.take(unsorter), data.take(unsorter), codes[unsorter]
@@ -73,7 +75,10 @@ def ungroup(grouped: Any, request: Request) -> tuple[Any, Request]:
     # Options may name columns that the selection leaves out.
     host = host_for(source)
     per_row, used = resolve(host, request.per_row)
-    columns = request.columns
+    columns, groups = request.columns, Grouping(len(codes), grouped.ngroups + 1, codes + 1)
+    is_selection = data.ndim == 1 or grouped._selection is not None
+    if is_selection and not (request.plan.centred or {"times", "order_by"} & per_row.keys()):
+        direction.refuse_newest_first(host, groups, columns=True)
     keys = host.labels_at(placing_columns(host, request)) if request.plan.every_pair else []
     if data.ndim == 2:
         spares = {host.labels[position]: spared for position, spared in used.items()}
@@ -81,12 +86,16 @@ def ungroup(grouped: Any, request: Request) -> tuple[Any, Request]:
         data = data if grouped._selection is None else data[grouped._selection]
         host = host_for(data)
         used = {p: spared for label, spared in spares.items() for p in host.find(label)}
-        positions = select(host, request, used, selected=grouped._selection is not None)
+        positions = select(host, request, used, selected=is_selection)
+        if is_selection:  # which is a choice of what to replace
+            request = request._replace(doubts=request.doubts - {"labels", "time"})
+        if request.doubts and positions:
+            doubts.refuse_guesses(host, request, positions, used, groups)
         columns = [host.labels[position] for position in positions] or None
     per_row["group_by"] = [Coded(codes, False, names)]
     absent = codes < 0 if codes.min(initial=0) < 0 else None
     request = request._replace(keys=(*keys, *grouped.exclusions))
-    return data, request._replace(per_row=per_row, columns=columns, absent=absent)
+    return data, request._replace(per_row=per_row, columns=columns, absent=absent, doubts=NO_DOUBT)
 
 
 def _sorter(grouped: Any) -> Any:

@@ -1,5 +1,7 @@
 """Polars series and eager frames."""
 
+import functools
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +12,7 @@ from ewa_frames._call.host import (
     FEW,
     FRAME_MAKERS,
     SHORT,
+    Cells,
     Content,
     Host,
     Matrices,
@@ -17,7 +20,6 @@ from ewa_frames._call.host import (
     each_new,
     host_for,
     names_of,
-    sampled_rows,
     to_column,
 )
 from ewa_frames._columns import Coded, Column, numbers, single_array
@@ -26,10 +28,13 @@ from ewa_frames._engine import arrays
 from ewa_frames._engine.rows import Block, Output
 
 NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
+SHORTEST_CHUNK = 256  # rows, on average, that repay taking a chunk as it lies
 
 
 @to_column.register
 def from_polars(series: pl.Series, option: str = "") -> Column:
+    if series.n_chunks() > 1 + len(series) // SHORTEST_CHUNK:
+        series = series.rechunk()
     kind = type(series.dtype)
     plain = kind in NUMPY_TYPES or (kind is pl.Datetime and not series.dtype.time_zone)  # type: ignore[attr-defined]
     if plain and not series.null_count():
@@ -69,6 +74,21 @@ def _to_arrow(series: pl.Series) -> pa.ChunkedArray:
     return pa.chunked_array(series)  # `to_arrow` would rechunk the caller's series
 
 
+@functools.lru_cache(maxsize=64)
+def _contents_of(*kinds: type[pl.DataType]) -> tuple[Content, ...]:
+    return tuple(map(_content_of, kinds))
+
+
+def _content_of(kind: type[pl.DataType]) -> Content:
+    if kind.is_integer():
+        return "integers"
+    if kind in (pl.Date, pl.Datetime):
+        return "dates"
+    if kind is pl.Boolean:
+        return "booleans"
+    return "text" if kind is pl.String else "other"
+
+
 def result_type(like: pl.DataType) -> type[pl.DataType]:
     return pl.Float32 if type(like) is pl.Float32 else pl.Float64
 
@@ -100,6 +120,24 @@ def _of_columns(columns: dict[str, pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(columns if "" in columns else [*columns.values()])
 
 
+class _Cells:
+    """`item` takes a third of the time of indexing."""
+
+    def __init__(self, series: pl.Series) -> None:
+        self.series = series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, row: int) -> object:
+        return self.series.item(row)
+
+
+@to_column.register
+def _(cells: _Cells, option: str) -> Column:
+    return from_polars(cells.series)
+
+
 @host_for.register(pl.Series)
 class Series(Host):
     library = "polars"
@@ -120,7 +158,7 @@ class Series(Host):
 
 @host_for.register(pl.DataFrame)
 class Frame(Host):
-    library, to_numbers = "polars", ".cast(pl.Float64)"
+    library = "polars"
     is_frame = True
 
     def __init__(self, data: pl.DataFrame) -> None:
@@ -134,14 +172,19 @@ class Frame(Host):
     def numeric(self) -> list[int]:
         return [position for position, dtype in enumerate(self._dtypes) if dtype.is_numeric()]
 
-    def holds(self, position: int) -> Content:
-        dtype = self._dtypes[position]
-        return "integers" if dtype.is_integer() else "text" if dtype == pl.String else "other"
+    def contents(self) -> tuple[Content, ...]:
+        return _contents_of(*map(type, self._dtypes))
 
-    def sample(self, position: int) -> Any:
-        column = self.data.to_series(position)
-        column = column.drop_nulls() if column.null_count() else column
-        return [column.item(row) for row in sampled_rows(len(column))]
+    def cells(self, position: int) -> Cells:
+        return _Cells(self.data.to_series(position))
+
+    def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
+        code = "pl.selectors.numeric()"
+        if any(self._dtypes[position] == pl.Boolean for position in positions):
+            code = f"({code} | pl.selectors.boolean())"
+        plain = (p for p, dtype in enumerate(self._dtypes) if dtype in (pl.String, pl.Date))
+        others = list(dict.fromkeys([*self.other_labels({*positions, *plain}), *keys]))
+        return f"{code}.exclude({others})" if others else code
 
     def _alike(self, positions: list[int]) -> bool:
         """Whether these columns are best read and written as one array."""

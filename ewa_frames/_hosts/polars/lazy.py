@@ -1,6 +1,6 @@
 """Polars LazyFrames: whole columns at once or, with `streaming=True`, batch by batch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -10,9 +10,10 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from ewa_frames._call import guards
-from ewa_frames._call.call import HIDDEN, apply, in_memory, rehearse, resolve, select
-from ewa_frames._call.host import Host, host_for
+from ewa_frames._call import doubts
+from ewa_frames._call.call import Used, apply, in_memory, rehearse, resolve, select
+from ewa_frames._call.host import HIDDEN, Host, host_for
+from ewa_frames._engine.grouping import Grouping
 from ewa_frames._hosts.numpy import as_array
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES
 from ewa_frames._options.declared import PARTNERS, SEVERAL
@@ -35,7 +36,6 @@ class Query(NamedTuple):
     empty: pl.DataFrame
     request: Request
     inputs: list[pl.Expr]  # the columns that it reads
-    texts: list[str]  # those to check for numbers
     schema: pl.Schema  # of its result
 
 
@@ -59,29 +59,35 @@ def _query(frame: pl.LazyFrame, request: Request) -> Query:
     needed = {spec for specs in per_row.values() for spec in specs if isinstance(spec, str)}
     positions = select(host, request, used)
     columns = [host.labels[position] for position in positions]
-    # Whether text holds numbers is not known until the query runs.
-    by_default = positions and request.columns is None
-    unread = guards.text_columns(host, [*positions, *used]) if by_default else []
-    texts = [host.labels[position] for position in unread]
+    if request.doubts and positions:
+        doubts.refuse_guesses(host, request, positions, used, Grouping(0))
+    needed.update(columns, host.labels_at(_to_look_at(host, request, positions, used)))
     if hidden:
         frame, empty = frame.with_columns(hidden), empty.with_columns(hidden)
-    chosen = request._replace(columns=columns or None, streaming=False)
+    chosen = request.pinned(columns)._replace(streaming=False, keys=(*host.labels_at([*used]),))
     schema = rehearse(empty, chosen.converted(_without_rows))[0].schema
     if request.streaming:
         require_names(per_row, "streaming=True takes names or expressions")
-    needed.update(columns, texts)
     inputs = [pl.nth(position) for position, name in enumerate(empty.columns) if name in needed]
-    return Query(frame, empty, chosen, inputs or [pl.first()], texts, schema)
+    return Query(frame, empty, chosen, inputs or [pl.first()], schema)
+
+
+def _to_look_at(host: Host, request: Request, smoothed: list[int], used: Used) -> list[int]:
+    """The columns whose values, once the query runs, may show that a default would be wrong."""
+    contents = {"text"} if request.doubts and smoothed else set()
+    if not (request.streaming or {"times", "order_by"} & request.per_row.keys()):
+        contents |= {"text", "dates"}
+    return [p for p, content in enumerate(host.contents()) if content in contents and p not in used]
 
 
 @apply.register
 def _(data: pl.LazyFrame, request: Request) -> pl.LazyFrame:
-    frame, empty, chosen, inputs, texts, schema = _query(data, request)
+    frame, empty, chosen, inputs, schema = _query(data, request)
     if request.streaming:
-        frame = _streamed(frame, chosen, schema, texts)
+        frame = _streamed(frame, chosen, schema)
     else:
         new = schema.names()[empty.width :] or chosen.columns
-        function = OnColumns(chosen, new, texts)
+        function = OnColumns(chosen, new)
         if len(new) == 1:
             result = pl.map_batches(inputs, function, schema[new[0]])
             frame = frame.with_columns(result.alias(new[0]))
@@ -97,7 +103,7 @@ def _(data: pl.LazyFrame, request: Request) -> pl.LazyFrame:
 
 @tabulate.register
 def _(data: pl.LazyFrame, request: Request, where: Any) -> pl.LazyFrame:
-    frame, empty, chosen, inputs, texts, _ = _query(data, request)
+    frame, empty, chosen, inputs, _ = _query(data, request)
     naming = Naming.of(request.per_row, data.clear().collect())
     is_lazy = isinstance(where, pl.LazyFrame)
     asked = where.clear().collect() if is_lazy else where
@@ -108,20 +114,18 @@ def _(data: pl.LazyFrame, request: Request, where: Any) -> pl.LazyFrame:
                 finer = pl.Float64() if empty[label].dtype.is_decimal() else schema[label]
                 schema[label] = pl.Datetime("us") if finer.is_temporal() else finer
 
-    def run() -> pl.DataFrame:
+    def run(_: pl.Expr | None) -> Iterator[pl.DataFrame]:
         if request.streaming:
             state = StreamState(chosen, "ties")
             for batch in frame.select(inputs).collect_batches(chunk_size=BATCH_ROWS, lazy=True):
-                _check_texts(batch, texts, chosen)
                 state.advance(batch, results=False)
             result = of_state(state, LAST, naming) if state.schema else pl.DataFrame(schema=schema)
         else:
             whole = frame.select(inputs).collect()
-            _check_texts(whole, texts, chosen)
             result = tabulate(whole, chosen, where, naming)
-        return pl.DataFrame(result).cast(schema)
+        yield pl.DataFrame(result).cast(schema)
 
-    return pl.defer(run, schema=schema)
+    return _deferred(run, schema)
 
 
 as_where.register(pl.LazyFrame, lambda frame: frame.collect())
@@ -135,8 +139,8 @@ def _known_from_schema(host: Host, request: Request, option: str, spec: Any) -> 
     if may_spare and {*host.find(spec.name)} & {*host.numeric()}:
         raise ValueError(
             f"{option} is a Series named like the column {spec.name!r}, and a lazy frame cannot "
-            f"tell whether it is that column. Give {option}={spec.name!r}, or say what to smooth "
-            "with columns="
+            f"tell whether it is that column. If it is, give {spec.name!r} in its place; if not, "
+            "say what to smooth with columns="
         )
     return []
 
@@ -153,11 +157,9 @@ class OnColumns:
 
     request: Request
     new: list[str]
-    texts: list[str]
 
     def __call__(self, inputs: Any, return_dtype: Any = None) -> pl.Series:
         frame = pl.DataFrame({column.name: _rejoined(column) for column in inputs})
-        _check_texts(frame, self.texts, self.request)
         result: pl.DataFrame = apply(frame, self.request)
         return result[self.new[0]] if len(self.new) == 1 else result[self.new].to_struct()
 
@@ -175,28 +177,39 @@ def _rejoined(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, array)
 
 
-def _check_texts(frame: pl.DataFrame, texts: list[str], request: Request) -> None:
-    if texts:
-        host = host_for(frame)
-        guards.refuse_numbers_as_text(host, host.select(texts), host.select(request.columns))
+def _picks_groups(predicate: pl.Expr, request: Request, schema: pl.Schema) -> bool:
+    """Whether a filter keeps or drops whole groups. Within one, floats may be NaN or null."""
+    keys = {key for key in request.per_row.get("group_by", ()) if key in schema}
+    keys = {key for key in keys if not (schema[key].is_float() or schema[key].is_nested())}
+    return keys.issuperset(predicate.meta.root_names())
 
 
-def _streamed(
-    frame: pl.LazyFrame, request: Request, schema: pl.Schema, texts: list[str]
+def _streamed(frame: pl.LazyFrame, request: Request, schema: pl.Schema) -> pl.LazyFrame:
+    def batches(predicate: pl.Expr | None) -> Iterator[pl.DataFrame]:
+        state, wanted = StreamState(request, "ties"), frame  # each collect starts afresh
+        if predicate is not None and _picks_groups(predicate, request, schema):
+            wanted = frame.filter(predicate)
+        for batch in wanted.collect_batches(chunk_size=BATCH_ROWS, lazy=True):
+            yield state.advance(batch)
+
+    return _deferred(batches, schema)
+
+
+def _deferred(
+    batches: Callable[[pl.Expr | None], Iterator[pl.DataFrame]], schema: pl.Schema
 ) -> pl.LazyFrame:
+    """`batches` is told of a filter that it may apply early. The rest waits for its results."""
+
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        # Each collect starts afresh. What Polars pushes down must wait until after the average.
-        state = StreamState(request, "ties")
-        for batch in frame.collect_batches(chunk_size=BATCH_ROWS, lazy=True):
-            _check_texts(batch, texts, request)
-            result = state.advance(batch)
+        for result in batches(predicate if rows is None else None):
             if rows is not None:
                 result, rows = result.head(rows), max(rows - len(result), 0)
             if predicate is not None:
                 result = result.filter(predicate)
-            yield result if columns is None else result[columns]
+            # Asked for no column, it needs one all the same to carry the number of rows.
+            yield result if columns is None else result[columns or result.columns[:1]]
             if rows == 0:
                 return
 

@@ -1,0 +1,165 @@
+"""Refuses data that runs newest first, where each result would use later rows."""
+
+import contextlib
+import datetime as dt
+import functools
+import re
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ewa_frames._call.host import Dates, Host, cell, spread, to_column
+from ewa_frames._columns import Coded, clocks
+from ewa_frames._engine import arrays
+from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.timeline import only_falls
+from ewa_frames._jit import Indices
+from ewa_frames._kernels.timing import NAT
+
+FEWEST = 5  # distinct dates that only fall, which is unlikely to be chance
+ISO = "ISO8601"
+
+_ISO = re.compile(r"\s*\d{4}-\d\d(?!\d)")
+_OTHER_DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d\d?,? \d{4}")
+_DAYS = [
+    *(mark.join(order) for mark in "/-." for order in ("mdY", "dmY", "mdy", "dmy", "Ymd")),
+    *("d-b-Y", "d-b-y", "d b Y", "d B Y", "b d, Y", "B d, Y", "b d Y"),
+]
+_HOURS = ["", " H:M", " H:M:S", " I:M p", " I:M:S p"]
+_FORMATS = [re.sub(r"(\w)", r"%\1", day + hour) for day, hour in product(_DAYS, _HOURS)]
+
+
+class _Reading(NamedTuple):
+    ticks: Indices  # NAT where there is no date
+    pattern: str | None = None  # of text that `order_by` would not take as it is
+
+
+def refuse_newest_first(host: Host, groups: Grouping, columns: bool) -> None:
+    """Looks at a pandas index and, with `columns`, at the columns and index levels too."""
+    candidates = host.dates(columns) if host.size > 1 else ()
+    if not candidates:
+        return
+    rows = groups.early_rows_of_first()
+    for dates in candidates:
+        if _may_fall(dates, rows):
+            _refuse_if_falling(dates, candidates, groups)
+
+
+def _may_fall(dates: Dates, rows: Sequence[int]) -> bool:
+    """False if a few rows of one group show that it rises, or that it holds no dates."""
+    first = cell(dates.cells, rows[0])
+    formats = _formats_of(first) if isinstance(first, str) else (ISO,)
+    last = cell(dates.cells, rows[-1])
+    if isinstance(last, str):
+        formats = formats or _formats_of(last)
+    if all(_rises([first, last], pattern) for pattern in formats):
+        return False
+    sample = [cell(dates.cells, rows[number]) for number in spread(len(rows))]
+    if formats := _formats_among(sample):
+        return not all(_rises(sample, pattern) for pattern in formats)
+    is_dated = any(isinstance(value, dt.date | np.datetime64 | pd.Period) for value in sample)
+    return (is_dated or dates.typed) and not _rises(sample, ISO)
+
+
+def _rises(values: list[Any], pattern: str) -> bool:
+    """Whether some value is above the one before. ISO 8601 text sorts as its dates do."""
+    try:
+        if pattern != ISO:
+            values = [dt.datetime.strptime(text, pattern) for text in values]
+        for before, after in pairwise(values):
+            if before < after:
+                return pattern != ISO or not isinstance(after, str) or bool(_ISO.match(after))
+    except (TypeError, ValueError):  # one is missing, or no date
+        pass
+    return False
+
+
+def _formats_among(values: list[Any]) -> tuple[str, ...]:
+    texts = (value for value in values if isinstance(value, str))
+    return next(filter(None, map(_formats_of, texts)), ())
+
+
+@functools.lru_cache(maxsize=256)
+def _formats_of(text: str) -> tuple[str, ...]:
+    if _ISO.match(text):
+        return (ISO,)
+    if _OTHER_DATE.match(text):
+        return _formats_of_shape(re.sub(r"\d", "1", text))
+    return ()
+
+
+@functools.lru_cache(maxsize=256)
+def _formats_of_shape(text: str) -> tuple[str, ...]:
+    formats = []
+    for pattern in _FORMATS:
+        with contextlib.suppress(ValueError):
+            dt.datetime.strptime(text, pattern)
+            formats.append(pattern)
+    return tuple(formats)
+
+
+def _readings(dates: Dates) -> list[_Reading]:
+    """The dates of all the rows, in each way that reads the most of them."""
+    size, column = len(dates.cells), to_column(dates.cells, "")
+    formats = _formats_among([cell(dates.cells, row) for row in spread(size)])
+    if formats in ((), (ISO,)) and not isinstance(column, Coded):
+        with contextlib.suppress(TypeError, ValueError):  # as for a footnote below the dates
+            clock, absent = clocks.to_clock(column, "")
+            ticks = arrays.ticks(clock.values)
+            ticks = ticks if absent is None else np.where(absent, NAT, ticks)
+            return [_Reading(ticks)] if clock.values.dtype.kind == "M" else []
+    readings = []
+    for pattern in formats:
+        times = pd.to_datetime(
+            np.asarray(column, object), format=pattern, errors="coerce", utc=True
+        )
+        readings.append(_Reading(times.asi8, pattern))
+    counts = [np.count_nonzero(reading.ticks != NAT) for reading in readings]
+    return [reading for reading, n in zip(readings, counts, strict=True) if n == max(counts)]
+
+
+def _runs(reading: _Reading, groups: Grouping, way: Literal["up", "down"]) -> bool:
+    """Whether the dates go this way in some group, and the other way in none."""
+    rows = np.flatnonzero(reading.ticks != NAT)
+    ticks = reading.ticks[rows]
+    return only_falls(ticks if way == "down" else ~ticks, groups.take(rows))
+
+
+def _refuse_if_falling(dates: Dates, candidates: Sequence[Dates], groups: Grouping) -> None:
+    readings = _readings(dates)
+    if not (readings and all(_runs(reading, groups, "down") for reading in readings)):
+        return
+    ticks, pattern = readings[0]
+    if dates.place == "index" and pattern is None:  # the rows' own times, so nothing outweighs it
+        raise ValueError(_message(dates, readings))
+    if len(np.unique(ticks[ticks != NAT])) < FEWEST:
+        return
+    others = (reading for other in candidates if other is not dates for reading in _readings(other))
+    if not any(_runs(reading, groups, "up") for reading in others):
+        raise ValueError(_message(dates, readings))
+
+
+def _message(dates: Dates, readings: list[_Reading]) -> str:
+    is_column = dates.place == "column"
+    name = "the index" if dates.place == "index" else f"{dates.place} {dates.label!r}"
+    order = repr(dates.label)
+    if dates.label is None:
+        order = "data.index" if dates.place == "index" else "that level"
+    if readings[0].pattern is None:
+        advice = f"Give order_by={order}, or {'sort by it' if is_column else 'call .sort_index()'}"
+        advice += " first"
+    else:
+        formats = " or ".join(f'format="{reading.pattern}"' for reading in readings)
+        if readings[0].pattern == ISO:
+            formats += ', errors="coerce"'
+        polars = " (Polars: .str.to_datetime)" if is_column and readings[0].pattern != ISO else ""
+        advice = f"Parse it first with pd.to_datetime{polars} and {formats}"
+        advice += f", then give order_by={order}"
+    backwards = "drop that column" if is_column else "call .reset_index(drop=True)"
+    return (
+        f"{name} runs newest first, so each result would use later rows. {advice}. To run "
+        f"backwards on purpose, {backwards} first"
+    )

@@ -1,0 +1,172 @@
+"""Numbers that a file's reader has left as text: how to tell them, and what would read them."""
+
+import functools
+import json
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ewa_frames._columns import Coded, Column, is_text, widened
+
+Meaning = Literal["number", "mark", "word"]  # a mark stands for a missing number
+
+ONLY_COUNT = "only count takes values of any kind"
+_LONGEST = 40  # characters in a number
+_AT_EACH_END = 1 << 15  # rows of a long column that stand for all of it
+_MOST_MARKS = 4  # that are worth listing
+_NUMBER = re.compile(
+    r"""(?xi)\s*
+    (?!0\d|(?:19|20)\d\d[01]\d[0-3]\d$)  # not a padded code, nor a date
+    [-+−($€£¥\s]*
+    (?:(?:\d{1,3}(?:(?:,\d\d)*[,.'\u2019\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?
+    [-%)$€£¥\s]*(?:°[CF]?)?\s*"""
+)
+_MARK = re.compile(
+    r"(?i)\s*(?:[-+]?(?:nan|inf|infinity)|n/?a|null|none|\#[a-z/0]+[!?]?|[-\u2013\u2014.?*]*)\s*"
+)
+_UNIT = re.compile(r"[%$€£¥]|°[CF]?")
+# Separators of thousands and of decimals, the most usual first.
+_STYLES = ("", "."), (",", "."), ("", ","), (".", ","), (" ", "."), (" ", ","), ("'", ".")
+
+
+@functools.lru_cache(maxsize=256)
+def meaning(text: str) -> Meaning:
+    if len(text) > _LONGEST:
+        return "word"
+    if _NUMBER.fullmatch(text):
+        return "number"
+    return "mark" if _MARK.fullmatch(text) else "word"
+
+
+def distinct_texts(column: Column) -> list[str]:
+    """A column's values as text, in order of first appearance."""
+    if isinstance(column, Coded):
+        return distinct_texts(column.decode(slice(None)))
+    if isinstance(column, pa.ChunkedArray):
+        present = column.cast(widened(column.type)).drop_null() if column.null_count else column
+        ends = present[:_AT_EACH_END], present[_AT_EACH_END:][-_AT_EACH_END:]
+        values = [value for end in ends for value in end.unique().to_pylist()]
+    else:
+        present = column[pd.notna(column)]
+        values = [*present[:_AT_EACH_END], *present[_AT_EACH_END:][-_AT_EACH_END:]]
+    return list(dict.fromkeys(map(as_text, values)))
+
+
+def as_text(value: object) -> str:
+    """A missing value is blank."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    is_missing = value is None or value is pd.NA or (isinstance(value, float) and value != value)
+    return "" if is_missing else str(value)
+
+
+def way_to_numbers(column: Column) -> str:
+    """Advice for a column that must hold numbers, and does not."""
+    if isinstance(column, Coded):
+        values = column.decode(slice(None))
+        if _kind(values) in "fiub":
+            return "convert it with .astype(float) (Arrow: .cast(pa.float64()))"
+        if any(meaning(text) == "number" for text in distinct_texts(values)):
+            return f"read it as text and not as categories, and {way_to_numbers(values)}"
+        return ONLY_COUNT
+    kind = _kind(column)
+    if kind == "m":
+        return "give it a unit with .dt.total_seconds()"
+    if kind == "M":
+        return "to decay by it, give it as times"
+    if kind == "c":
+        return "smooth its real and imaginary parts one by one"
+    return way_to_read(distinct_texts(column)) if kind == "U" else ONLY_COUNT
+
+
+def _kind(column: Column) -> str:
+    """As a NumPy dtype's, with "U" for any text."""
+    if isinstance(column, Coded):
+        return "O"
+    if isinstance(column, np.ndarray):
+        inferred = pd.api.types.infer_dtype(column.ravel()) if column.dtype == object else ""
+        if inferred.startswith(("timedelta", "date")):
+            return "m" if inferred.startswith("timedelta") else "M"
+        return "U" if column.dtype.kind in "OSTU" else column.dtype.kind
+    if is_text(column.type):
+        return "U"
+    if pa.types.is_temporal(column.type):
+        return "m" if pa.types.is_duration(column.type) else "M"
+    return "f" if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) else "O"
+
+
+def way_to_read(texts: list[str]) -> str:
+    """What turns these distinct texts into numbers. Each offer has been tried on all of them."""
+    numbers = [text for text in texts if _is_number(text)]
+    marks = [text for text in texts if not _is_number(text)]
+    if not texts:  # lazy code has none yet
+        return "if it holds numbers, tell the file's reader its missing-value marks and separators"
+    if not numbers:
+        return ONLY_COUNT
+    if len(marks) > _MOST_MARKS or any(len(mark) > _LONGEST // 2 for mark in marks):
+        return f"clear the cells that hold no number, such as {marks[0][:_LONGEST]!r}"
+    if styles := _styles_of(numbers):
+        return _reader_arguments(marks, styles) or _conversion(numbers)
+    bare = [_UNIT.sub("", text).strip() for text in numbers]
+    units = sorted({unit for text in numbers for unit in _UNIT.findall(text)})
+    if units and not marks and (styles := _styles_of(bare)) and styles[0][1] == ".":
+        dropped = _quoted(f"[{''.join(units)}{styles[0][0]}]")
+        return (
+            f'convert it with .str.replace({dropped}, "", regex=True).astype(float) '
+            f'(Polars: .str.replace_all({dropped}, "").str.strip_chars().cast(float))'
+        )
+    return "save the file with plain numbers in it"
+
+
+def _is_number(text: str) -> bool:
+    """A padded code such as 007 is one too, once the column is known to hold numbers."""
+    return meaning(text) == "number" or bool(_styles_of([text]))
+
+
+def _styles_of(numbers: Iterable[str]) -> list[tuple[str, str]]:
+    """The separators that would read every one of these."""
+    stripped = [text.strip() for text in numbers]
+    return [style for style in _STYLES if all(map(_pattern(*style).fullmatch, stripped))]
+
+
+def _pattern(thousands: str, decimal: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d?\d?(?:{re.escape(thousands)}\d\d\d?)*{re.escape(thousands)}\d{{3}}"
+    point = re.escape(decimal)
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?")
+
+
+def _reader_arguments(marks: list[str], styles: list[tuple[str, str]]) -> str:
+    thousands, decimal = styles[0]
+    pandas, polars = [], []
+    if marks:
+        listed = _quoted(marks[0] if len(marks) == 1 else marks)
+        pandas.append(f"na_values={listed}")
+        polars.append(f"null_values={listed}")
+    if decimal == ",":
+        pandas.append('decimal=","')
+        polars.append("decimal_comma=True")
+    if thousands:
+        pandas.append(f"thousands={_quoted(thousands)}")
+    if not pandas:
+        return ""
+    advice = f"read the file with {', '.join(pandas)}"
+    if not thousands:
+        return f"{advice} (Polars: {', '.join(polars)})"
+    if thousands == "," and ("", ",") in styles:
+        return f'{advice} in pandas, or with decimal="," if that is a decimal comma'
+    return f"{advice} in pandas"  # Polars' reader takes no separator of thousands
+
+
+def _conversion(numbers: list[str]) -> str:
+    strip = ".str.strip_chars()" if any(text != text.strip() for text in numbers) else ""
+    return f"convert it with pd.to_numeric (Polars: {strip}.cast(pl.Float64))"
+
+
+def _quoted(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)

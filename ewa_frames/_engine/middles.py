@@ -1,0 +1,107 @@
+"""Spares a short chunk the middle of a long tail, so that its cost does not grow with a window.
+
+Only the oldest rows of a tail can leave a window during a chunk, or be reached by its shift. A
+shift needs no more of the rest than their number. A window needs their summary, which is kept for
+each leaf of rows and joined anew only when a leaf comes or goes.
+"""
+
+import bisect
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ewa_frames._engine import arrays
+from ewa_frames._engine.history import Field, Fields, Kind, Middle
+from ewa_frames._engine.job import fresh_summaries
+from ewa_frames._engine.plan import Duration, Plan
+from ewa_frames._engine.rows import Rows
+from ewa_frames._jit import NO_INDICES, Floats, Indices, run_formula
+from ewa_frames._kernels import summaries
+from ewa_frames._kernels.rows import Formula, Inputs
+
+LEAF = 256  # rows
+SHORTEST = 4096  # rows of a middle that repay handling their group on its own
+_TIME = Field(Kind.TIME)
+
+
+class Finder:
+    """Says which rows of a tail a chunk can do without."""
+
+    def __init__(self, plan: Plan, rows: Rows) -> None:
+        self._plan, self._rows = plan, rows
+
+    def middle(self, name: Field, group: int, fields: Fields, run: range) -> range:
+        """Of a group's tail, which lies at `run` in the fields. It may be empty."""
+        if name.kind is Kind.WINDOW and isinstance(self._plan.window, Duration):
+            start, last = self._in_every_window(self._plan.window, group, fields[_TIME], run)
+        else:
+            start, last = run.start + int(self._counts[group]) + 1, run.stop - 1
+        # With the row after it, which the chunk has too, a middle fills whole leaves.
+        middle = range(start + -start % LEAF, (last + 1) // LEAF * LEAF - 1)
+        return middle if len(middle) >= SHORTEST else range(0)
+
+    def _in_every_window(
+        self, window: Duration, group: int, times: NDArray[Any], run: range
+    ) -> tuple[int, int]:
+        """The first and the last row that all of the chunk's results include."""
+        shift = max(self._plan.shifts(), default=0)
+        if times.dtype != self._rows.clocks[0].values.dtype or shift > LEAF:
+            return 0, 0
+        ticks, reach = arrays.ticks(times), window.in_ticks(times.dtype)
+        latest = max(self._latest[group].item(), ticks[run[-1]].item())
+        start = bisect.bisect_left(
+            ticks, True, run.start + 1, run.stop, key=lambda tick: latest - tick.item() < reach
+        )
+        stop = run.stop
+        for _ in range(shift):  # a row that ties with the last leaves out so many distinct times
+            stop = bisect.bisect_left(ticks, ticks[max(stop - 1, run.start)], run.start, stop)
+        return start, stop - 1
+
+    @functools.cached_property
+    def _codes(self) -> Indices:
+        groups = self._rows.groups
+        return groups.codes if groups.count > 1 else np.zeros(groups.size, np.int64)
+
+    @functools.cached_property
+    def _counts(self) -> Indices:
+        return np.bincount(self._codes, minlength=self._rows.groups.count)
+
+    @functools.cached_property
+    def _latest(self) -> NDArray[Any]:
+        """Each group's latest time in the chunk."""
+        ticks = arrays.ticks(self._rows.clocks[0].values)
+        latest = np.full(self._rows.groups.count, np.fmin.reduce(ticks))
+        np.fmax.at(latest, self._codes, ticks)
+        return latest
+
+
+class _Leaves(NamedTuple):
+    numbers: range
+    each: Floats  # a summary for each
+    whole: Floats
+
+
+def summary(
+    middle: Middle, task: Field, formula: Formula, inputs_of: Callable[[slice], Inputs]
+) -> Floats:
+    """Of a middle and the row after it. `inputs_of` gives the task's rows at some places."""
+    wanted = range(middle.start // LEAF, (middle.stop + 1) // LEAF)
+    known: _Leaves | None = middle.memory.get(task)
+    if known and known.numbers == wanted:
+        return known.whole
+    formula = Formula(formula.initial, formula.rule, (), ())
+    each, missing = fresh_summaries(formula.initial, len(wanted)), wanted
+    if known and wanted.start in known.numbers:
+        kept = known.each[wanted.start - known.numbers.start :][: len(wanted)]
+        each[: len(kept)], missing = kept, wanted[len(kept) :]
+    if missing:
+        inputs = inputs_of(slice(missing.start * LEAF, missing.stop * LEAF))
+        leaves = np.arange(len(missing)).repeat(LEAF) if len(missing) > 1 else NO_INDICES
+        run_formula(summaries.summarise, formula, inputs, leaves, each[-len(missing) :].ravel())
+    whole = fresh_summaries(formula.initial, 1).ravel()
+    run_formula(summaries.link_all, formula, each.ravel(), whole)
+    middle.memory[task] = _Leaves(wanted, each, whole)
+    return whole

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ewa_frames._columns import numbers
 from ewa_frames._columns.numbers import narrowed
-from ewa_frames._engine import arrays, scan, threads
-from ewa_frames._engine.grouping import Grouping
-from ewa_frames._engine.job import fresh_track
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.running import scan
+from ewa_frames._engine.running.job import fresh_track
 from ewa_frames._hosts.numpy import as_array
 from ewa_frames._jit import NO_FLOATS, Floats, compiled, run_kernel
 from ewa_frames._kernels import running

@@ -28,7 +28,7 @@ now = pd.Timestamp("2013-07-01 18:00", tz="UTC")
 stream = ewa_frames.Stream(statistic=statistics, times="known", **recent)
 stream.update(flights[flights.known <= now])
 departing = flights[flights.scheduled == now]
-served = stream.asof(departing[["carrier"]].assign(known=now))
+served = stream.asof(departing[["carrier"]].assign(now=now), at="now")
 print(served.head())
 
 features = [f"arr_delay_{statistic}" for statistic in statistics]

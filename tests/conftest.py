@@ -1,6 +1,7 @@
 import pytest
 
-from ewa_frames._engine import threads
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import threads
 from tests.hosts import HOSTS
 
 
@@ -16,7 +17,7 @@ def use_threads(monkeypatch):
 
     def use(count):
         monkeypatch.setattr("os.sched_getaffinity", lambda _: range(count), raising=False)
-        monkeypatch.setattr(threads, "GRAIN", 50_000)
+        monkeypatch.setattr(thresholds, "GRAIN", 50_000)
         monkeypatch.delenv(threads.VARIABLE, raising=False)
 
     return use

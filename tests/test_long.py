@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 import ewa_frames
-from ewa_frames._columns import keys as key_codes
-from ewa_frames._engine import job, machine, scan, sorting, threads
-from ewa_frames._engine import window as windows
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import limits, threads
+from ewa_frames._engine.order import sorting
 
 SIZE = 420_011
 RANDOM = np.random.default_rng(2)
@@ -55,12 +55,11 @@ def assert_sequential(monkeypatch, use_threads):
             results.append(call())
         if folded:
             with monkeypatch.context() as patch:
-                patch.setattr(job, "FOLD_FROM", 0)
+                patch.setattr(thresholds, "FOLD_FROM", 0)
                 results.append(call())
         use_threads(1)
         with monkeypatch.context() as patch:
-            for module in (job, scan, windows, key_codes):
-                patch.setattr(module, "LANES_FROM", np.inf)
+            patch.setattr(thresholds, "LANES_FROM", np.inf)
             wanted = call()
         for result in results:
             assert np.array_equal(result, wanted, equal_nan=True)
@@ -305,8 +304,8 @@ def test_a_containers_quota_limits_threads(
     use_threads, monkeypatch, tmp_path, membership, files, wanted
 ):
     use_threads(8)
-    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "cgroup")
     for name, text in (files | {"cgroup": membership} if membership else {}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")

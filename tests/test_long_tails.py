@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import ewa_frames
-from ewa_frames._engine import middles
-from ewa_frames._stream import store
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.windows import middles
 
 SIZE = 900
 RANDOM = np.random.default_rng(0)
@@ -27,9 +27,9 @@ TIMED = {"times": "t", "per": 1}
 @pytest.fixture
 def skipped(monkeypatch):
     """Makes short tails count as long, and lists the middles that are found."""
-    monkeypatch.setattr(middles, "LEAF", 4)
-    monkeypatch.setattr(middles, "SHORTEST", 7)
-    monkeypatch.setattr(store, "SHORTEST", 7)
+    monkeypatch.setattr(thresholds, "LEAF_ROWS", 4)
+    monkeypatch.setattr(thresholds, "SHORTEST_MIDDLE", 7)
+    monkeypatch.setattr(thresholds, "SHORTEST_RUN", 7)
     found, find = [], middles.Finder.middle
     monkeypatch.setattr(middles.Finder, "middle", lambda *a: found.append(find(*a)) or found[-1])
     return found

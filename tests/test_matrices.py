@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ewa_frames
 import ewa_frames.dask
 from ewa_frames import Stream
-from ewa_frames._engine import pairs, products
+from ewa_frames._engine import thresholds
 from tests.hosts import FRAMES, HOSTS
 
 SMALL = pa.table({"a": [1.0, 3, 2, 6], "b": [2.0, 1, 5, 4]})
@@ -86,7 +86,7 @@ def test_pandas_gives_the_same_frame(statistic):
 
 @pytest.mark.parametrize("options", [*OPTIONS, TIMED | {"at": "k", "group_by": "k"}], ids=str)
 def test_each_entry_is_the_call_on_its_pair(options, monkeypatch):
-    monkeypatch.setattr(pairs, "BATCH", 200)
+    monkeypatch.setattr(thresholds, "PAIR_BATCH", 200)
     frame = panel().sample(frac=1, random_state=0)
     matrices = cube(frame.ewa.cov(0.8, columns=ABC, **options))
     assert_array_equal(matrices, matrices.swapaxes(1, 2))
@@ -134,7 +134,7 @@ def test_layouts():
     ],
 )
 def test_the_last_matrix_keeps_its_digits(gaps, options, monkeypatch):
-    monkeypatch.setattr(products, "WORK", 0)
+    monkeypatch.setattr(thresholds, "PRODUCT_WORK", 0)
     names = list("abcdefgh")
     frame = panel(60, names, gaps).assign(h=0.1)
     frame["a"] += 1e9
@@ -163,7 +163,7 @@ def test_a_few_matrices_of_many_rows(shift):
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("more", [{"statistic": "cov"}, {"statistic": "regress", "on": ["b", "c"]}])
 def test_streams_last_and_asof(options, more, tmp_path, monkeypatch):
-    monkeypatch.setattr(pairs, "BATCH", 70)
+    monkeypatch.setattr(thresholds, "PAIR_BATCH", 70)
     frame, options = panel(), options | more | {"columns": ["a", "w"] if "on" in more else ABC}
     stream, parts = Stream(0.8, overlap="ties", **options), []
     for start, stop in pairwise([0, 1, 1, 2, 17, 40]):

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import ewa_frames
-from ewa_frames._engine import arrays, fits, machine
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import limits
 
 BETAS = np.linspace(0.1, 0.9, 500).tolist()
 TIMED = {"halflife": 1, "times": "t", "group_by": "k"}
@@ -20,8 +21,8 @@ def container(monkeypatch, tmp_path):
     (tmp_path / "cgroup").write_text("0::/job\n")
     (tmp_path / "job").mkdir()
     (tmp_path / "job/memory.max").write_text("1000000000\n")
-    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "cgroup")
 
 
 def groups(count, width=1):
@@ -56,8 +57,10 @@ def test_what_cannot_fit_is_refused(call):
 
 
 def test_many_regressors_need_little_memory(monkeypatch):
-    monkeypatch.setattr(arrays, "SMALL", np.inf)  # so that NumPy allocates, where it is traced
-    monkeypatch.setattr(fits, "MOMENTS_AT_ONCE", 1 << 16)
+    monkeypatch.setattr(
+        thresholds, "POOL_FROM", np.inf
+    )  # so that NumPy allocates, where it is traced
+    monkeypatch.setattr(thresholds, "MOMENTS_AT_ONCE", 1 << 16)
     on = np.random.default_rng(0).normal(size=(100_000, 24))
     data = on.sum(axis=1)
     ewa_frames.regress(data[:20_000], on[:20_000], 0.99)  # compiles
@@ -102,6 +105,6 @@ def in_two_chunks(**options):
 )
 def test_a_regression_in_pieces_equals_the_whole(monkeypatch, call):
     whole = call()
-    monkeypatch.setattr(fits, "MOMENTS_AT_ONCE", 1)
+    monkeypatch.setattr(thresholds, "MOMENTS_AT_ONCE", 1)
     pd.testing.assert_frame_equal(call(), whole, rtol=1e-5, atol=1e-7)
     assert whole.iloc[:, -2].notna().sum() > 50

@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ewa_frames  # noqa: F401
+from ewa_frames._engine import thresholds
 from ewa_frames._hosts.polars import lazy
 
 SIZE = 250_000  # several of the streaming engine's morsels
@@ -87,7 +88,7 @@ AFTER = {
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
 @pytest.mark.parametrize("after", AFTER)
 def test_lazy_frames_under_later_steps(monkeypatch, after, engine, streaming):
-    monkeypatch.setattr(lazy, "BATCH_ROWS", 30_000)
+    monkeypatch.setattr(thresholds, "BATCH_ROWS", 30_000)
     options = {"beta": 0.9, "group_by": "k", "weights": pl.col("t").cum_sum()}
     query = AFTER[after](FRAME.lazy().ewa(**options, streaming=streaming))
     wanted = AFTER[after](FRAME.ewa(**options))
@@ -96,7 +97,7 @@ def test_lazy_frames_under_later_steps(monkeypatch, after, engine, streaming):
 
 
 def test_streaming_from_file_to_file_stays_lazy(tmp_path, monkeypatch):
-    monkeypatch.setattr(lazy, "BATCH_ROWS", 30_000)
+    monkeypatch.setattr(thresholds, "BATCH_ROWS", 30_000)
     source, target = tmp_path / "in.parquet", tmp_path / "out.parquet"
     query = pl.scan_parquet(source, schema=FRAME.schema).ewa.std(
         [0.5, 0.9], group_by="k", streaming=True
@@ -107,7 +108,7 @@ def test_streaming_from_file_to_file_stays_lazy(tmp_path, monkeypatch):
 
 
 def test_streaming_refuses_rows_that_go_back_in_time(monkeypatch):
-    monkeypatch.setattr(lazy, "BATCH_ROWS", 30_000)
+    monkeypatch.setattr(thresholds, "BATCH_ROWS", 30_000)
     query = FRAME.reverse().lazy().ewa(halflife=5, times="t", columns="x", streaming=True)
     with pytest.raises(Exception, match="Sort the data by time"):
         query.collect()

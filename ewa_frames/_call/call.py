@@ -20,10 +20,10 @@ from ewa_frames._columns import (
     numbers,
     written,
 )
-from ewa_frames._engine import pipeline
-from ewa_frames._engine.grouping import Grouping
-from ewa_frames._engine.matrices import Paired, results_at
+from ewa_frames._engine.matrices.every_pair import Paired, results_at
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Block, Output, Rows, either, width
+from ewa_frames._engine.running import pipeline
 from ewa_frames._jit import NO_FLOATS, Flags
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
@@ -51,7 +51,7 @@ def apply(data: Any, request: Request) -> Any:
         memory.require_room(request.plan, host.size, "rows", host.width([0]))
         direction.refuse_newest_first(host, Grouping(host.size), columns=True)
         return host.series(pipeline.plain(request.plan, host.block(0)))
-    prepared = read(host, request, unchecked=not (request.plan.pairing or "at" in request.per_row))
+    prepared = read(host, request)
     if prepared.moments:
         outputs = results_at(request.plan, prepared.rows, prepared.blocks, prepared.moments)
     elif request.plan.pairing:
@@ -81,11 +81,10 @@ def read(
     host: Host,
     request: Request,
     chunked: bool = False,
-    unchecked: bool = False,
     each_row: bool = True,
 ) -> Prepared:
     """`chunked` says that the data is one chunk among several, and `each_row` that every row is
-    to get a result. For `unchecked`, see `Rows`."""
+    to get a result."""
     if request.streaming:
         raise ValueError(
             "streaming=True is for a Polars LazyFrame: leave it out. To feed other data in pieces, "
@@ -97,7 +96,7 @@ def read(
         memory.require_room(request.plan, host.size, "rows", host.width(positions))
     if chunked and not host.size:  # readers give the columns of an empty file any type
         columns = {o: c if o == "group_by" else [NO_FLOATS] * len(c) for o, c in columns.items()}
-    rows = to_rows(host.size, columns, request.absent, chunked, unchecked)
+    rows = to_rows(host.size, columns, request.absent, chunked)
     if request.doubts and host.is_frame and positions:
         doubts.refuse_guesses(host, request, positions, used, rows.groups)
     if not rows.clocks:
@@ -221,7 +220,6 @@ def to_rows(
     columns: dict[str, list[Column]],
     absent: Flags | None,
     chunked: bool,
-    unchecked: bool = False,
 ) -> Rows:
     groups = keys.to_groups(columns["group_by"], size) if "group_by" in columns else Grouping(size)
     found = []
@@ -235,7 +233,7 @@ def to_rows(
                         ".to_physical()), with the same categories in every chunk"
                     )
                 column = column.codes
-            clock, missing = clocks.unchecked_clock(column, option)
+            clock, missing = clocks.to_clock(column, option)
             found.append(clock)
             absent = either(absent, missing)
     weights = numbers.to_weights(columns["weights"][0]) if "weights" in columns else NO_FLOATS
@@ -246,10 +244,7 @@ def to_rows(
         decays, missing = numbers.to_decays(columns[spelling][0], spelling)
         absent = either(absent, missing)
     seeds = numbers.to_seeds(columns["init"][0]) if "init" in columns else NO_FLOATS
-    rows = Rows(
-        groups, tuple(found), absent, weights, other, decays, seeds, on, unchecked=bool(found)
-    )
-    return rows if unchecked else rows.checked()
+    return Rows(groups, tuple(found), absent, weights, other, decays, seeds, on)
 
 
 def write(host: Host, request: Request, prepared: Prepared, outputs: list[list[Output]]) -> Any:

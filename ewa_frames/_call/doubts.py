@@ -13,7 +13,7 @@ import numpy as np
 
 from ewa_frames._call.host import HIDDEN, Content, Host, cell, spread
 from ewa_frames._columns import written
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import filled
 from ewa_frames._options.request import Request
 

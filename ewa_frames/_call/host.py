@@ -10,12 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ewa_frames._columns import Coded, Column, is_missing, numbers
-from ewa_frames._engine import arrays
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output, each_column
 from ewa_frames._jit import Floats
 
-SHORT = 1 << 15  # columns with fewer rows are worth copying into one block
-FEW = 4  # so many results are quicker to put in a frame one by one
 SAMPLE = 16  # about how many values stand for a column of text or objects
 HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options
 Content = Literal["integers", "booleans", "dates", "text", "other"]
@@ -229,7 +228,7 @@ class Host:
     def blocks(self, positions: list[int]) -> list[Block]:
         """The values of these columns, in order, each alone or side by side with others."""
         columns = [self.block(position) for position in positions]
-        if len(columns) < 4 or self.size >= SHORT:
+        if len(columns) < 4 or self.size >= thresholds.SHORT_COLUMN:
             return columns
         block = np.concatenate(each_column(*columns), out=arrays.allocate(self.size * len(columns)))
         return [block.reshape(len(columns), self.size).T]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ewa_frames._engine import machine
+from ewa_frames._engine.machine import limits
 from ewa_frames._engine.plan import Plan
 
 Shape = Literal["rows", "groups", "times"]  # what the result has one of each of
@@ -27,7 +27,7 @@ def require_room(plan: Plan, count: int, shape: Shape, columns: int) -> None:
     if plan.every_pair:
         each *= columns
     working = _BESIDE[shape] + (each if shape == "groups" else 0)  # a history holds them first
-    needed, limit = _FLOAT * count * (each + working), machine.memory()
+    needed, limit = _FLOAT * count * (each + working), limits.memory()
     if needed > limit:
         raise ValueError(
             f"{each:,} results for each of {count:,} {shape} would take {needed / 1e9:,.1f} GB, "

@@ -21,7 +21,7 @@ from ewa_frames._columns import (
     unpacked,
     widened,
 )
-from ewa_frames._engine import arrays
+from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Clock
 from ewa_frames._jit import Flags
 
@@ -30,14 +30,14 @@ _ZONE = r"\d[T ]\d.*(Z|[+-]\d\d?(:?\d\d)?)\s*$"
 
 def to_clock(column: Column, option: str) -> tuple[Clock, Flags | None]:
     """The clock, and which rows have no value in it, if any."""
-    clock, absent = unchecked_clock(column, option)
+    clock, absent = _convert(column, option)
     return clock, clock.blanks() if absent is None else absent
 
 
-def unchecked_clock(column: Column, option: str) -> tuple[Clock, Flags | None]:
-    """The same, but with no pass to look for NaT."""
+def _convert(column: Column, option: str) -> tuple[Clock, Flags | None]:
+    """The same, but NaT does not yet count as no value."""
     if isinstance(column, Coded):
-        return unchecked_clock(column.decode(slice(None)), option)
+        return _convert(column.decode(slice(None)), option)
     if isinstance(column, pa.ChunkedArray):
         return _from_arrow(column, option)
     kind = column.dtype.kind
@@ -76,12 +76,12 @@ def _from_arrow(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | No
     if pa.types.is_time(kind):
         column = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     elif pa.types.is_integer(kind) and column.null_count:  # as floats they would lose digits
-        return unchecked_clock(column.fill_null(0), option)[0], column.is_null().to_numpy()
+        return _convert(column.fill_null(0), option)[0], column.is_null().to_numpy()
     elif not (pa.types.is_temporal(kind) or pa.types.is_integer(kind)):
         if not (numbers.is_numeric(kind) or pa.types.is_boolean(kind)):
             raise _wrong_type(column, option)
-        return unchecked_clock(numbers.to_floats(column, option), option)
-    clock, absent = unchecked_clock(single_array(column).to_numpy(zero_copy_only=False), option)
+        return _convert(numbers.to_floats(column, option), option)
+    clock, absent = _convert(single_array(column).to_numpy(zero_copy_only=False), option)
     return Clock(clock.values, getattr(kind, "tz", None)), absent
 
 
@@ -107,7 +107,7 @@ def _from_decimals(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags |
         return _from_arrow(column.cast(pa.int64()), option)
     floats = numbers.to_floats(column, option)
     if np.nanmax(np.abs(floats)) < 10.0 ** (15 - column.type.scale):  # floats keep 15 digits
-        return unchecked_clock(floats, option)
+        return _convert(floats, option)
     return _from_numbers(column.to_numpy(), option)
 
 
@@ -120,19 +120,19 @@ def _from_numbers(values: NDArray[Any], option: str) -> tuple[Clock, Flags | Non
     for value in exact:
         if value not in (near := float(value), Decimal(repr(near))):
             raise _too_many_digits(option, value)
-    return unchecked_clock(numbers.to_floats(values, option), option)
+    return _convert(numbers.to_floats(values, option), option)
 
 
 def _from_objects(values: NDArray[Any], option: str) -> tuple[Clock, Flags | None]:
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("timedelta"):
-        return unchecked_clock(pd.to_timedelta(values).to_numpy(), option)
+        return _convert(pd.to_timedelta(values).to_numpy(), option)
     if inferred == "time" and any(getattr(value, "tzinfo", None) for value in values):
         raise TypeError(f"{option} has times of day with a zone; give them a date, or no zone")
     if inferred in ("time", "boolean", "empty") or pd.isna(values).all():
         return _from_arrow(pa.chunked_array([pa.array(values, from_pandas=True)]), option)
     if inferred == "floating":
-        return unchecked_clock(numbers.to_floats(values, option), option)
+        return _convert(numbers.to_floats(values, option), option)
     if numbers.holds_only_numbers(values):
         return _from_numbers(values, option)
     codes, uniques = objects.factorize(values)  # dates and datetimes print as ISO 8601
@@ -157,7 +157,7 @@ def _from_text(texts: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | None
             f"{option} has some times with a UTC offset and some without, so the time between them "
             "is unknown. Parse them first, and give the plain ones their time zone"
         )
-    clock, absent = unchecked_clock(times.tz_localize(None).to_numpy(), option)
+    clock, absent = _convert(times.tz_localize(None).to_numpy(), option)
     return Clock(clock.values, "UTC" if zoned.to_pylist() == [True] else None), absent
 
 

@@ -19,20 +19,18 @@ from ewa_frames._columns import (
     unpacked,
     widened,
 )
-from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping, Presumed
-from ewa_frames._engine.job import LANES_FROM
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._jit import Indices
 
-HASHING = 4  # its cost beside that of the plain mean
 _VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def to_groups(keys: list[Column], size: int) -> Grouping:
-    if size < LANES_FROM:
+    if size < thresholds.LANES_FROM:
         return _coded(keys, size)
-    key = runs.likely_sorted(keys, size)
-    return _found(keys, size) if key is None else Presumed(key, lambda: _found(keys, size))
+    return _found(keys, size)
 
 
 def _found(keys: list[Column], size: int) -> Grouping:
@@ -160,7 +158,9 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
     if key.num_chunks > 1 and key.type in (pa.string(), pa.binary()) and key.nbytes >= 2**31:
         key = key.cast(widened(key.type))  # or the distinct keys might not fit one array
     codes = arrays.allocate(len(key), np.int64)
-    parts = threads.split(lambda p: (p, _number(key[p], codes[p])), len(key), HASHING * len(key))
+    parts = threads.split(
+        lambda p: (p, _number(key[p], codes[p])), len(key), thresholds.HASH_COST * len(key)
+    )
     if len(parts) == 1:
         return codes, len(parts[0][1])
     ends = np.cumsum([len(distinct) for _, distinct in parts])
@@ -175,7 +175,7 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
 
 def _number(key: pa.ChunkedArray, out: Indices) -> pa.Array:
     """Numbers the keys in the order in which they first appear, and returns one of each."""
-    if len(key) >= LANES_FROM and (is_text(key.type) or key.type == pa.int64()):
+    if len(key) >= thresholds.LANES_FROM and (is_text(key.type) or key.type == pa.int64()):
         return _take(key, texts.number(key, out))
     if key.type in _VIEWS and key.null_count:  # Arrow would list their null as an empty value
         key = key.cast(widened(key.type))

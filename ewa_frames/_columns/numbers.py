@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ewa_frames._columns import Column, describe, single_array, written
-from ewa_frames._engine import arrays, threads
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.rows import Block, Nullable, Output, filled
 from ewa_frames._jit import Flags, Floats, run_kernel
 from ewa_frames._jit.ops import WORD
@@ -70,7 +71,7 @@ def _from_arrow(column: pa.ChunkedArray) -> Block:
     elif not (pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64())):
         column = column.cast(pa.float64(), safe=False)
     array = single_array(column)
-    if not array.null_count or len(array) < arrays.SMALL:
+    if not array.null_count or len(array) < thresholds.POOL_FROM:
         return arrays.convert(array.to_numpy(zero_copy_only=False), np.float64)
     bits, data = array.buffers()
     values = pa.Array.from_buffers(array.type, len(array), [None, data], 0, array.offset).to_numpy()
@@ -96,7 +97,7 @@ def narrowed(values: Floats, single: bool) -> Any:
 def to_arrow(output: Output, single: bool) -> pa.Array:
     """NaN becomes null."""
     values, valid = narrowed(output.values, single), ~output.missing
-    if output.complete or len(values) < arrays.SMALL:
+    if output.complete or len(values) < thresholds.POOL_FROM:
         return pa.array(values, from_pandas=not output.complete)
     if not len(valid):
         valid = np.empty(arrays.words(len(values)), np.uint64)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays
+from ewa_frames._engine.machine import arrays
 from ewa_frames._jit import Bitmap, Indices, run_kernel
 from ewa_frames._kernels import texts
 

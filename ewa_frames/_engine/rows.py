@@ -1,13 +1,12 @@
 """What the engine is told of the rows, and what it gives back."""
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._jit import NO_BITS, NO_FLOATS, Bitmap, Flags, Floats, Indices, run_kernel
 from ewa_frames._kernels import indexing
 from ewa_frames._kernels.timing import NAT
@@ -43,17 +42,10 @@ class Rows(NamedTuple):
     seeds: Floats = NO_FLOATS  # what its group starts from, if it is the first observation
     on: tuple[Floats, ...] = ()  # the regressors
     foreign: bool = False  # for times to read at: whether they are not the data's own rows
-    unchecked: bool = False  # whether `absent` has yet to learn of NaT in the clocks
 
     @property
     def size(self) -> int:
         return self.groups.size
-
-    def checked(self) -> "Rows":
-        if not self.unchecked:
-            return self
-        absent = functools.reduce(either, map(Clock.blanks, self.clocks), self.absent)
-        return self._replace(absent=absent, unchecked=False)
 
     def part(self, rows: slice | Indices, groups: Grouping | None = None) -> "Rows":
         """Some of the rows, in their own groups unless others are given."""

@@ -19,7 +19,8 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from ewa_frames._call.call import apply, in_memory, read, rehearse, result_labels
 from ewa_frames._call.host import HIDDEN, host_for
-from ewa_frames._engine.summary import can_summarise
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.running.summary import can_summarise
 from ewa_frames._hosts.pandas.frame import align
 from ewa_frames._options.request import Request
 from ewa_frames._stream.state import ChunkSummary, StreamState, require_names
@@ -27,7 +28,6 @@ from ewa_frames._stream.tables import LAST, Naming, of_state, tabulate
 
 CLASSES = dd.Series, dd.DataFrame, GroupBy
 _VALUES = f"{HIDDEN}values"
-_MERGED = 16  # states that become one, so that a partition has few to search
 
 
 class Pin(_DelayedExpr):
@@ -135,10 +135,12 @@ def _tasks(expr: Any, results: bool) -> dict[Any, Any]:
         if results and number + 1 == count:
             break
         states.append(add("state-", *after))
-        span = _MERGED
+        span = thresholds.STATES_MERGED
         while (number + 1) % span == 0:  # as a counter carries
-            states[-_MERGED:] = [add(f"merged{span}-", _merged, given, *states[-_MERGED:])]
-            span *= _MERGED
+            states[-thresholds.STATES_MERGED :] = [
+                add(f"merged{span}-", _merged, given, *states[-thresholds.STATES_MERGED :])
+            ]
+            span *= thresholds.STATES_MERGED
     if not results:
         tasks.append(Task((expr._name, 0), _table, given, DataNode(None, expr._meta), *states))
     return {task.key: task for task in tasks}

@@ -22,13 +22,11 @@ def since(before: Any, now: Any) -> float:
     return now - before if isinstance(now, float) else float(np.uint64(now) - np.uint64(before))
 
 
-def elapse(
-    clock: NDArray[Any], dated: bool, starts: Bitmap, start: int, stop: int, out: Floats
-) -> int:
+def elapse(clock: NDArray[Any], starts: Bitmap, start: int, stop: int, out: Floats) -> int:
     """The time since the row before, for groups that lie one after another. `out` may be empty."""
     backwards = tied = False
     if start == 0 < stop:
-        backwards, start = dated & (clock[0] == NAT), 1
+        start = 1
         if len(out):
             out[0] = inf
     for first in range(start, stop, WORD):
@@ -37,7 +35,7 @@ def elapse(
             prefetch(clock, first, 4 * AHEAD + ahead)
         for j in range(min(WORD, stop - first)):
             before, now, new = gather(clock, first - 1, j), gather(clock, first, j), bit(word, j)
-            backwards |= (now < before) & (not new) | dated & (now == NAT)
+            backwards |= (now < before) & (not new)
             tied |= (now == before) & (not new)
             if len(out):
                 scatter(out, first, j, inf if new else since(before, now))

@@ -444,7 +444,7 @@ def _flag(options: dict[str, Any], name: str, default: bool = False) -> bool:
         advice = ""
         if name == "bias_correct":
             advice = ". It is the argument after beta; name any other"
-            if isinstance(value, Integral) and value > 1:
+            if isinstance(value, int) and value > 1:
                 advice += f", as in window={value!r}"
         raise TypeError(f"{name} must be True or False; got {value!r}{advice}")
     return bool(value)

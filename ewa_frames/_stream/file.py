@@ -17,7 +17,7 @@ import pyarrow as pa
 from ewa_frames._call.call import to_rows
 from ewa_frames._columns import single_array
 from ewa_frames._engine.history import Field, History, Kind, Tail
-from ewa_frames._engine.matrices import pipeline_for
+from ewa_frames._engine.matrices.every_pair import pipeline_for
 from ewa_frames._engine.rows import Clock
 from ewa_frames._options.durations import DURATIONS, as_text
 from ewa_frames._stream import durable, format_1

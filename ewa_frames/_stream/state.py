@@ -12,14 +12,15 @@ from ewa_frames._call import call, memory
 from ewa_frames._call.host import Host, host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
-from ewa_frames._engine import arrays, summary
-from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.history import History, Overlap, last_time
-from ewa_frames._engine.latest import first_rows
-from ewa_frames._engine.matrices import pipeline_for
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.matrices.every_pair import pipeline_for
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.sorting import argsort
+from ewa_frames._engine.order.timeline import OutOfOrder
+from ewa_frames._engine.reading.latest import first_rows
 from ewa_frames._engine.rows import Clock, Rows, width
-from ewa_frames._engine.sorting import argsort
-from ewa_frames._engine.timeline import OutOfOrder
+from ewa_frames._engine.running import summary
 from ewa_frames._jit import Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream.keys import KeyTable, Match, locate

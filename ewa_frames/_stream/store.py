@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, History, Middle, Overlap, Tail
-from ewa_frames._engine.middles import SHORTEST, Finder
+from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Rows
+from ewa_frames._engine.windows.middles import Finder
 from ewa_frames._jit import NO_INDICES, Indices
 
 Change = tuple[NDArray[Any], Indices, NDArray[Any]]  # an array, places, and their new entries
@@ -60,7 +61,7 @@ class Tails(NamedTuple):
     def read(self, slots: Indices, find: FindMiddle | None = None) -> Tail:
         starts, ends, _ = self.extents[slots].T
         lengths, middles = ends - starts, {}
-        for group in np.flatnonzero(lengths > SHORTEST).tolist() if find else ():
+        for group in np.flatnonzero(lengths > thresholds.SHORTEST_MIDDLE).tolist() if find else ():
             start = int(starts[group])
             if find and (rows := find(group, self.fields, range(start, ends[group]))):
                 memory = self.memories.setdefault(int(slots[group]), {})

@@ -20,13 +20,14 @@ from ewa_frames._call.host import (
     to_column,
 )
 from ewa_frames._columns import Coded, Column, clocks, keys, widened
-from ewa_frames._engine import arrays, latest
-from ewa_frames._engine.asof import read_ahead
-from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.history import History, Kind, last_time
-from ewa_frames._engine.matrices import pipeline_for
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.matrices.every_pair import pipeline_for
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.sorting import argsort
+from ewa_frames._engine.reading import latest
+from ewa_frames._engine.reading.asof import read_ahead
 from ewa_frames._engine.rows import Clock, Outputs, Rows, width
-from ewa_frames._engine.sorting import argsort
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Flags, Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream.keys import KeyTable

@@ -8,10 +8,10 @@ import numpy as np
 
 from ewa_frames._call import call
 from ewa_frames._call.host import host_for
-from ewa_frames._engine import threads
-from ewa_frames._engine.asof import read_at
-from ewa_frames._engine.pipeline import Pipeline
+from ewa_frames._engine.machine import threads
+from ewa_frames._engine.reading.asof import read_at
 from ewa_frames._engine.rows import each_column
+from ewa_frames._engine.running.pipeline import Pipeline
 from ewa_frames._jit import Floats, run_kernel
 from ewa_frames._jit.ops import LANES
 from ewa_frames._kernels.errors import squared_error

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays
+from ewa_frames._engine.machine import arrays
 from ewa_frames._jit import Floats
 
 COLUMNS, ROWS = 1200, 300  # about a panel's pixels: finer detail than this is not drawn

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from ewa_frames._call import call
 from ewa_frames._call.host import Host, host_for
 from ewa_frames._columns import clocks, keys
-from ewa_frames._engine import arrays, pipeline
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Clock, Rows, each_column
-from ewa_frames._engine.sorting import argsort
+from ewa_frames._engine.running import pipeline
 from ewa_frames._jit import Floats
 from ewa_frames._options.declared import Beta, Options, documented
 from ewa_frames._options.durations import DURATIONS, as_text

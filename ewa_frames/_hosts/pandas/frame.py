@@ -9,9 +9,7 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from ewa_frames._call.host import (
-    FEW,
     FRAME_MAKERS,
-    SHORT,
     Cells,
     Content,
     Dates,
@@ -25,14 +23,14 @@ from ewa_frames._call.host import (
 )
 from ewa_frames._columns import Coded, Column, numbers, with_missing
 from ewa_frames._columns.numbers import narrowed
-from ewa_frames._engine import arrays
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output
 from ewa_frames._hosts import arrow, numpy
 from ewa_frames._kernels.timing import NAT
 
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
 EXPRESSIONS: tuple[Any, ...] = (type(pd.col("")),) if hasattr(pd, "col") else ()  # pandas 3
-_MANY = 100  # replacements in a frame, each of which passes over all its columns
 _OBJECT, _TEXT = np.dtype(object), pd.Index([""]).dtype
 _IN_ARROW = (pd.ArrowDtype, pd.StringDtype, pd.DatetimeTZDtype)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
@@ -53,7 +51,11 @@ def from_pandas(values: Any, option: str = "") -> Column:
         return np.where(array.isna(), np.array(None), np.asarray(array).astype(str))
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(array.to_timestamp())
-    if isinstance(dtype, pd.DatetimeTZDtype) and len(array) > SHORT and array.asi8.min() > NAT:
+    if (
+        isinstance(dtype, pd.DatetimeTZDtype)
+        and len(array) > thresholds.SHORT_COLUMN
+        and array.asi8.min() > NAT
+    ):
         zoned = pa.array(array.asi8).view(pa.timestamp(dtype.unit, dtype.tz))  # with no copy
         return arrow.from_arrow(zoned)
     if isinstance(array, _NULLABLE) and dtype.kind != "b":
@@ -186,7 +188,7 @@ def _cells(array: Any) -> Cells:
     if isinstance(array, pd.arrays.ArrowStringArray):
         return array.__arrow_array__()  # type: ignore[no-any-return]
     if isinstance(array, pd.arrays.DatetimeArray):
-        return np.asarray(array, array.dtype.base)
+        return np.asarray(array, f"M8[{array.unit}]")
     return array  # type: ignore[no-any-return]
 
 
@@ -334,7 +336,11 @@ class Frame(Pandas):
         if alike and len(positions) > 1:
             # Columns that pandas holds in one array come as a view of it.
             array_at = self.data._get_column_array
-            ends = [array_at(positions[0]), array_at(positions[-1])] if self.size >= SHORT else []
+            ends = (
+                [array_at(positions[0]), array_at(positions[-1])]
+                if self.size >= thresholds.SHORT_COLUMN
+                else []
+            )
             if not ends or (ends[0].base is not None and ends[0].base is ends[1].base):
                 everything = positions == list(range(len(self.labels)))
                 chosen = self.data if everything else self.data.iloc[:, positions]
@@ -352,7 +358,7 @@ class Frame(Pandas):
         if new[0].labels is None:
             out = data.assign()  # a copy that shares the columns where pandas can do so safely
             pieces = list(self._arrays(new))
-            if len(pieces) > _MANY:
+            if len(pieces) > thresholds.MANY_REPLACED:
                 return _rebuilt(out, pieces)
             for positions, values in pieces:
                 out._iset_item_mgr(positions, values)
@@ -416,7 +422,11 @@ class Frame(Pandas):
     def _inserts(self, results: list[Any]) -> bool:
         """Whether to add columns one by one: pandas warns at 100, and must not retype labels."""
         labels = self.data.columns
-        few = len(results) <= FEW and len(labels) < 100 - FEW and all(r.ndim == 1 for r in results)
+        few = (
+            len(results) <= thresholds.FEW_RESULTS
+            and len(labels) < 100 - thresholds.FEW_RESULTS
+            and all(r.ndim == 1 for r in results)
+        )
         return few and labels.dtype == _TEXT and labels.inferred_type == "string"
 
     def _arrays(self, new: list[NewColumns]) -> Iterator[tuple[Any, Any]]:

@@ -11,7 +11,7 @@ from ewa_frames._call import direction, doubts
 from ewa_frames._call.call import apply, in_memory, placing_columns, resolve, select
 from ewa_frames._call.host import host_for
 from ewa_frames._columns import Coded, Column
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._hosts.pandas.frame import from_pandas
 from ewa_frames._options.request import NO_DOUBT, Request
 from ewa_frames._stream.tables import Naming, tabulate

@@ -16,7 +16,7 @@ import pyarrow as pa
 from ewa_frames._call.call import apply, in_memory, result_labels
 from ewa_frames._call.host import host_for
 from ewa_frames._columns import single_array
-from ewa_frames._engine import arrays
+from ewa_frames._engine.machine import arrays
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES, result_type
 from ewa_frames._hosts.polars.over import Groupable, as_keys
 from ewa_frames._jit import Indices

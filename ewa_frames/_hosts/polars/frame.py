@@ -9,9 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from ewa_frames._call.host import (
-    FEW,
     FRAME_MAKERS,
-    SHORT,
     Cells,
     Content,
     Host,
@@ -24,22 +22,22 @@ from ewa_frames._call.host import (
 )
 from ewa_frames._columns import Coded, Column, numbers, single_array
 from ewa_frames._columns.numbers import narrowed
-from ewa_frames._engine import arrays
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output
 
 NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
-SHORTEST_CHUNK = 256  # rows, on average, that repay taking a chunk as it lies
 
 
 @to_column.register
 def from_polars(series: pl.Series, option: str = "") -> Column:
-    if series.n_chunks() > 1 + len(series) // SHORTEST_CHUNK:
+    if series.n_chunks() > 1 + len(series) // thresholds.SHORTEST_CHUNK:
         series = series.rechunk()
     kind = type(series.dtype)
     plain = kind in NUMPY_TYPES or (kind is pl.Datetime and not series.dtype.time_zone)  # type: ignore[attr-defined]
     if plain and not series.null_count():
         return series.to_numpy()
-    if kind is pl.Float64 and len(series) < arrays.SMALL:
+    if kind is pl.Float64 and len(series) < thresholds.POOL_FROM:
         return series.to_numpy()
     if kind in (pl.Categorical, pl.Enum):
         codes = from_polars(series.to_physical())
@@ -95,7 +93,7 @@ def result_type(like: pl.DataType) -> type[pl.DataType]:
 
 def to_polars(name: str, output: Output, like: pl.DataType) -> pl.Series:
     single = result_type(like) is pl.Float32
-    if output.complete or len(output.values) < arrays.SMALL:
+    if output.complete or len(output.values) < thresholds.POOL_FROM:
         return pl.Series(name, narrowed(output.values, single), nan_to_null=not output.complete)
     return pl.Series(name, numbers.to_arrow(output, single))
 
@@ -189,7 +187,12 @@ class Frame(Host):
     def _alike(self, positions: list[int]) -> bool:
         """Whether these columns are best read and written as one array."""
         kinds = {type(self._dtypes[position]) for position in positions}
-        return len(positions) > 3 and self.size < SHORT and len(kinds) == 1 and kinds <= NUMPY_TYPES
+        return (
+            len(positions) > 3
+            and self.size < thresholds.SHORT_COLUMN
+            and len(kinds) == 1
+            and kinds <= NUMPY_TYPES
+        )
 
     def blocks(self, positions: list[int]) -> list[Block]:
         if not self._alike(positions):
@@ -246,7 +249,7 @@ class Frame(Host):
                 made[name] = to_polars(name, output, self._dtypes[source])
         if new[0].labels:
             return self.data.hstack([*made.values()])
-        if len(made) <= FEW:  # each replacement passes over all the columns
+        if len(made) <= thresholds.FEW_RESULTS:  # each replacement passes over all the columns
             out = self.data.clone()
             for name, column in made.items():
                 out.replace_column(self.find(name)[0], column)

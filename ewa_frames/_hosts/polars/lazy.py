@@ -13,15 +13,14 @@ from polars.io.plugins import register_io_source
 from ewa_frames._call import doubts
 from ewa_frames._call.call import Used, apply, in_memory, rehearse, resolve, select
 from ewa_frames._call.host import HIDDEN, Host, host_for
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._hosts.numpy import as_array
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
 from ewa_frames._stream.state import StreamState, require_names
 from ewa_frames._stream.tables import LAST, Naming, as_where, of_state, tabulate
-
-BATCH_ROWS = 1 << 18
 
 
 @in_memory.register
@@ -117,7 +116,9 @@ def _(data: pl.LazyFrame, request: Request, where: Any) -> pl.LazyFrame:
     def run(_: pl.Expr | None) -> Iterator[pl.DataFrame]:
         if request.streaming:
             state = StreamState(chosen, "ties")
-            for batch in frame.select(inputs).collect_batches(chunk_size=BATCH_ROWS, lazy=True):
+            for batch in frame.select(inputs).collect_batches(
+                chunk_size=thresholds.BATCH_ROWS, lazy=True
+            ):
                 state.advance(batch, results=False)
             result = of_state(state, LAST, naming) if state.schema else pl.DataFrame(schema=schema)
         else:
@@ -189,7 +190,7 @@ def _streamed(frame: pl.LazyFrame, request: Request, schema: pl.Schema) -> pl.La
         state, wanted = StreamState(request, "ties"), frame  # each collect starts afresh
         if predicate is not None and _picks_groups(predicate, request, schema):
             wanted = frame.filter(predicate)
-        for batch in wanted.collect_batches(chunk_size=BATCH_ROWS, lazy=True):
+        for batch in wanted.collect_batches(chunk_size=thresholds.BATCH_ROWS, lazy=True):
             yield state.advance(batch)
 
     return _deferred(batches, schema)

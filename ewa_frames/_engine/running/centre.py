@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ewa_frames._engine import arrays, scan
-from ewa_frames._engine.grouping import Grouping
-from ewa_frames._engine.job import LANES_FROM
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._engine.rows import Output
-from ewa_frames._engine.timeline import Timeline
+from ewa_frames._engine.running import scan
 from ewa_frames._jit import NO_FLOATS, Flags, Floats
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics import sides
@@ -65,10 +66,10 @@ def _settled(formula: Formula, inputs: Inputs, groups: Grouping) -> list[Output]
     Away from its two ends the sides then weigh alike, so only means need be handed over.
     """
     values, size = inputs.values, groups.size
-    edge = int(min(scan.FORGET / formula.rule.alpha, size))
+    edge = int(min(thresholds.FORGET / formula.rule.alpha, size))
     alone = groups.count == len(formula.readers) == 1
     even = alone and not (len(inputs.weights) or len(inputs.elapsed))
-    long = size >= max(LANES_FROM, 4 * edge)
+    long = size >= max(thresholds.LANES_FROM, 4 * edge)
     if not (even and long and np.isfinite(values[:: size // 256]).all()):
         return None
     ends = Grouping(edge)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays
 from ewa_frames._engine.history import Field, Middle, Tail
-from ewa_frames._engine.sorting import argsort
-from ewa_frames._engine.timeline import Timeline
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order.sorting import argsort
+from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._jit import Flags, Indices, run_kernel
 from ewa_frames._kernels import timing
 

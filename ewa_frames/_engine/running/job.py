@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ewa_frames._engine import arrays, threads
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.rows import Output
 from ewa_frames._jit import NO_FLOATS, Floats, compiled
 from ewa_frames._jit.ops import LANES, OPEN, Place, flatten, outline
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics.recurrence import State
-
-LANES_FROM = 8192  # values that repay setting up lanes
-FOLD_FROM = 1 << 19  # and those that repay compiling a loop for their own options
-FEWEST_LANES = 5  # with fewer in use, one after the other is faster
-ONE_LANE = 4  # the cost of a loop without lanes, beside one with them
 
 
 class Job:
@@ -52,12 +48,12 @@ class Job:
         self.formula, self.inputs, self.queries = formula, inputs, queries
         cells = (values.size if results is None else results) * len(formula.empties)
         self.out = arrays.allocate(cells) if cells else NO_FLOATS
-        self.known = self._known(values.size) if values.size >= LANES_FROM else ""
+        self.known = self._known(values.size) if values.size >= thresholds.LANES_FROM else ""
 
     def _known(self, size: int) -> str:
         """What the loop may take for granted (see `ops.fold`). Each answer costs a compilation."""
         rule, inputs, queries = self.formula.rule, self.inputs, self.queries
-        if size < FOLD_FROM:
+        if size < thresholds.FOLD_FROM:
             rare = inputs.weights, inputs.elapsed, inputs.decays, queries.stops
             if rule.started or rule.ignore_na or rule.min_periods > 1 or any(map(len, rare)):
                 return ""
@@ -85,8 +81,8 @@ class Job:
 
     def in_lanes(self, stretches: int) -> bool:
         """Whether this many stretches of each column are worth running side by side."""
-        enough = min(stretches * self.columns, LANES) >= FEWEST_LANES
-        return enough and self.size * self.columns >= LANES_FROM
+        enough = min(stretches * self.columns, LANES) >= thresholds.FEWEST_LANES
+        return enough and self.size * self.columns >= thresholds.LANES_FROM
 
     def places(self, starts: Sequence[int], lanes: bool) -> Sequence[tuple[Place, Place]]:
         """A place for each start in each column, packed into lanes or not."""

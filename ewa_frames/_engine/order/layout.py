@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping
-from ewa_frames._engine.job import ONE_LANE
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Output
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Indices, run_kernel
 from ewa_frames._kernels import indexing
@@ -25,7 +25,7 @@ class Layout:
             self._own = groups.offsets[1:] - groups.offsets[:-1]
         else:
             # Each thread moves one part of the rows, to places after those of the parts before.
-            work = groups.size * ONE_LANE if groups.size > 8 * groups.count else 1
+            work = groups.size * thresholds.ONE_LANE_COST if groups.size > 8 * groups.count else 1
             self._parts, counts = zip(*threads.split(self._count, groups.size, work), strict=True)
             *self._before, self._own = 0, *accumulate(counts)
         self.lengths = self._own + self._earlier if len(earlier) else self._own
@@ -88,4 +88,6 @@ class Layout:
 
         if groups.in_runs:
             return all(threads.split(copy_runs, groups.count, groups.size))
-        return all(threads.each(deal, range(len(self._parts)), groups.size * ONE_LANE))
+        return all(
+            threads.each(deal, range(len(self._parts)), groups.size * thresholds.ONE_LANE_COST)
+        )

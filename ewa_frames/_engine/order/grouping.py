@@ -1,13 +1,12 @@
 """Which group each row is in."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads
+from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._jit import NO_BITS, NO_INDICES, Bitmap, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing, mixed, runs
@@ -116,18 +115,3 @@ class Grouping:
 
 def _bits_of(rows: Indices) -> tuple[Indices, Bitmap]:
     return rows // WORD, np.uint64(1) << (rows % WORD).view(np.uint64)
-
-
-class Presumed(Grouping):
-    """Groups whose keys look sorted. `scan.run_presumed` finds them as it goes.
-
-    To anything else they are ordinary groups, which are found when first looked at.
-    """
-
-    def __init__(self, keys: NDArray[Any], find: Callable[[], Grouping]) -> None:
-        self.size, self.keys, self._find = len(keys), keys, find
-
-    def __getattr__(self, name: str) -> Any:
-        if "count" not in vars(self):
-            vars(self).update(vars(self._find()))
-        return object.__getattribute__(self, name)

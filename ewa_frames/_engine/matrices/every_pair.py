@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ewa_frames._engine import arrays, fits, threads
-from ewa_frames._engine.asof import read_at
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History
-from ewa_frames._engine.job import Job, fresh_track
-from ewa_frames._engine.pairs import pairs_of, walk_pairs
-from ewa_frames._engine.pipeline import Pipeline
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.matrices import fits
+from ewa_frames._engine.matrices.pairs import pairs_of, walk_pairs
 from ewa_frames._engine.plan import Plan
+from ewa_frames._engine.reading.asof import read_at
 from ewa_frames._engine.rows import Block, Output, Outputs, Rows, each_column, width
+from ewa_frames._engine.running.job import Job, fresh_track
+from ewa_frames._engine.running.pipeline import Pipeline
 from ewa_frames._jit import Floats, run_kernel
 from ewa_frames._jit.ops import LANES
 from ewa_frames._kernels.mirror import mirror
 from ewa_frames._kernels.rows import Inputs, Queries
 from ewa_frames._kernels.scan import scan
-
-IN_PLACE_FROM = 1 << 16  # results that repay compiling a loop for them
 
 
 def pipeline_for(plan: Plan, rows: Rows, history: History | None = None) -> "Pipeline | Paired":
@@ -52,7 +52,12 @@ class Paired:
         results = Results(plan, count, (self.moments or rows).size)
         staged = plan.window or plan.shifts() or plan.keep_missing or plan.min_count or rows.clocks
         plain = not (staged or self.history or len(rows.decays)) and rows.absent is None
-        if plain and rows.groups.in_runs and rows.size * count**2 >= IN_PLACE_FROM and count > 4:
+        if (
+            plain
+            and rows.groups.in_runs
+            and rows.size * count**2 >= thresholds.IN_PLACE_FROM
+            and count > 4
+        ):
             _scan_in_place(plan, rows, blocks, results.matrices)
         elif results.size:
             self._walk(blocks, results)

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ewa_frames._engine import arrays, threads, timeline
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History
-from ewa_frames._engine.pairs import pairs_of, walk_pairs
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.matrices.pairs import pairs_of, walk_pairs
+from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Clock, Output, Outputs, Rows
 from ewa_frames._jit import Floats, Indices, run_kernel
 from ewa_frames._jit.ops import LANES
 from ewa_frames._kernels.solve import Shape, scratch_size, solve
 from ewa_frames._statistics.regression import PARTS
-
-MOMENTS_AT_ONCE = 1 << 23  # floats, unless the results are more
-FEW_MOMENTS = 4  # for each result, which need no pieces
 
 
 def fit(
@@ -26,8 +25,8 @@ def fit(
     """The results at the rows or else at the moments, and how many rows took part."""
     size, results = (moments or rows).size, plan.results_for_each_column * len(columns)
     working = len(plan.results) // len(PARTS) * len(columns) * _entries(plan)
-    at_once = max(MOMENTS_AT_ONCE, size * results) // max(working, 1) + 1
-    if size <= at_once or working <= FEW_MOMENTS * results:
+    at_once = max(thresholds.MOMENTS_AT_ONCE, size * results) // max(working, 1) + 1
+    if size <= at_once or working <= thresholds.FEW_MOMENTS * results:
         return _at_once(plan, rows, columns, history, moments)
     targets = np.arange(size)
     unobserved = _unobserved(rows, columns) if moments and plan.keep_missing else []

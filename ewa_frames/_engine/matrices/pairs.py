@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays
-from ewa_frames._engine.asof import read_at
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind, Middle, Tail
-from ewa_frames._engine.pipeline import Pipeline
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
+from ewa_frames._engine.reading.asof import read_at
 from ewa_frames._engine.rows import Rows
+from ewa_frames._engine.running.pipeline import Pipeline
 from ewa_frames._jit import Floats, Indices
 
-BATCH = 1 << 19  # rows of all the pairs that go through together
 _VALUES, _OTHER = Field(Kind.VALUES), Field(Kind.OTHER)
 _OF_A_PAIR = Kind.TRACK, Kind.VALUE, Kind.RESULT
 # Takes some pairs' results: for each of the plan's, an array with a row for each pair.
@@ -52,7 +52,9 @@ def walk_pairs(
     """Returns how many rows took part. `pairs` has two rows: the columns of x, and those of y."""
     count, groups = pairs.shape[1], (moments or rows).groups.count
     kept = sum(len(tail.groups) for tail in history.tails.values()) if history else 0
-    step = max(BATCH // max(rows.size + kept, groups, moments.size if moments else 1), 1)
+    step = max(
+        thresholds.PAIR_BATCH // max(rows.size + kept, groups, moments.size if moments else 1), 1
+    )
     table = np.array(columns) if min(step, count) > 1 else None
     after, taken = History("ties", np.zeros(0, bool)), 0
     for start in range(0, count, step):

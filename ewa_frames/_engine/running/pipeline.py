@@ -5,29 +5,30 @@ from itertools import product
 
 import numpy as np
 
-from ewa_frames._engine import arrays, scan, threads, timeline
-from ewa_frames._engine.grouping import Grouping, Presumed
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind, Tail, last_time
-from ewa_frames._engine.job import LANES_FROM, ONE_LANE, fresh_track, is_heavy
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.shift import Shift
 from ewa_frames._engine.plan import Duration, Plan, Result, Walk
-from ewa_frames._engine.rows import Block, Nullable, Output, Rows, each_column, filled, width
-from ewa_frames._engine.shift import Shift
-from ewa_frames._engine.walker import Task, Walker
-from ewa_frames._engine.window import Windows
+from ewa_frames._engine.rows import Block, Nullable, Output, Rows, each_column, filled
+from ewa_frames._engine.running import scan
+from ewa_frames._engine.running.job import fresh_track, is_heavy
+from ewa_frames._engine.running.walker import Task, Walker
+from ewa_frames._engine.windows.window import Windows
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats, Indices, run_kernel
 from ewa_frames._kernels.rows import Formula, Inputs, Queries, hide_gaps
 from ewa_frames._statistics.record import snapshot
 
 NEARLY = 1 - 1e-12  # a count that only rounding leaves short of `min_count` reaches it
-FEW_DEALT = 512  # groups for each thread
-MOST_DEALT = 1 << 16  # with more groups, the places to deal to no longer fit the cache
 _WINDOW, _BLIND = Field(Kind.WINDOW), Field(Kind.BLIND)
 
 
 def plain(plan: Plan, block: Block) -> Output:
     """The shortest way through, for one recurrence of a series with no per-row option."""
     walk = plan.walks[0]
-    if isinstance(block, np.ndarray) and block.ndim == 1 and len(block) < LANES_FROM:
+    if isinstance(block, np.ndarray) and block.ndim == 1 and len(block) < thresholds.LANES_FROM:
         output = scan.short(walk.formula, block)
         return without_gaps(output, Inputs(block)) if plan.keep_missing else output
     inputs = _inputs(block, walk.steady and not plan.keep_missing)
@@ -40,18 +41,17 @@ def outputs(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> list[list[Output
     walk, groups = plan.walks[0], rows.groups
     staged = plan.window or plan.min_count or rows.clocks or rows.absent is not None
     staged = staged or plan.centred or walk.seeded or len(rows.decays) or len(plan.results) > 1
-    presumed = groups if isinstance(groups, Presumed) and width(*blocks) == 1 else None
-    small = groups.size * len(blocks) * ONE_LANE < 2 * threads.GRAIN  # so nothing is dealt
-    if staged or not (presumed or (small and (walk.shift < 2 or groups.in_runs))):
+    small = (
+        groups.size * len(blocks) * thresholds.ONE_LANE_COST < 2 * thresholds.GRAIN
+    )  # so nothing is dealt
+    if staged or not (small and (walk.shift < 2 or groups.in_runs)):
         return Pipeline(plan, rows).outputs(blocks)
-    reads_nulls = walk.steady and not plan.keep_missing and bool(presumed or groups.in_runs)
+    reads_nulls = walk.steady and not plan.keep_missing and groups.in_runs
     outputs = []
     for block in blocks:
         inputs = _inputs(block, reads_nulls, rows.other, rows.weights)
         job = walk.formula, inputs, Queries(inputs.values, rows.other, NO_FLOATS, walk.shift)
-        found = scan.run_presumed(*job, presumed) if presumed else scan.run(*job, groups)
-        if found is None:
-            return Pipeline(plan, rows).outputs(blocks)
+        found = scan.run(*job, groups)
         outputs.append(without_gaps(found[0], inputs) if plan.keep_missing else found[0])
     return [outputs]
 
@@ -97,13 +97,13 @@ class Pipeline:
     def _deals(self) -> bool:
         """Whether lanes and threads would repay moving the groups into runs, and results back."""
         groups, walks = self.rows.groups, self.plan.walks
-        if self.history or self.plan.window or groups.count > MOST_DEALT:
+        if self.history or self.plan.window or groups.count > thresholds.MOST_DEALT:
             return False
-        if (parts := threads.count(groups.size * ONE_LANE)) == 1:
+        if (parts := threads.count(groups.size * thresholds.ONE_LANE_COST)) == 1:
             return False
         slow = any(walk.per or is_heavy(walk.formula.initial) for walk in walks)
         # Any two of three will do. Few groups are cheap to deal, and crowded ones fill no lanes.
-        reasons = slow + (groups.count <= FEW_DEALT * parts) + groups.crowded
+        reasons = slow + (groups.count <= thresholds.FEW_DEALT * parts) + groups.crowded
         return reasons > 1 or any(walk.shift > 1 for walk in walks)
 
     def _shifts_in_loop(self, walk: Walk) -> bool:
@@ -121,7 +121,9 @@ class Pipeline:
             return [[Output(np.full(shape, np.nan)) for shape in shapes] for _ in self.plan.results]
         blind = self._blind_rows()
         tasks, walks = self.tasks(blocks), len(self.plan.walks)
-        done = threads.each(self._results, tasks, len(tasks) * self.line.size * ONE_LANE)
+        done = threads.each(
+            self._results, tasks, len(tasks) * self.line.size * thresholds.ONE_LANE_COST
+        )
         self._close()
         starts = range(0, len(tasks), walks)
         by_block = {start: done[start : start + walks] for start in starts}
@@ -139,14 +141,16 @@ class Pipeline:
         if not self.line.moves_rows:
             return [[finish((result, start)) for start in starts] for result in self.plan.results]
         items = [*product(self.plan.results, starts)]
-        finished = threads.each(finish, items, len(items) * self.line.size * ONE_LANE)
+        finished = threads.each(
+            finish, items, len(items) * self.line.size * thresholds.ONE_LANE_COST
+        )
         return [finished[n : n + len(starts)] for n in range(0, len(items), len(starts))]
 
     def advance(self, blocks: Sequence[Block]) -> None:
         """Brings the history up to date, for a plan with no shift, and makes no results."""
         if self.line.size:
             tasks = self.tasks(blocks)
-            work = len(tasks) * self.line.size * ONE_LANE
+            work = len(tasks) * self.line.size * thresholds.ONE_LANE_COST
             threads.each(lambda task: self.walker.run(task, None), tasks, work)
             self._close()
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads
+from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._jit import Indices
 
 

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import scan, timeline
-from ewa_frames._engine.grouping import Grouping
 from ewa_frames._engine.history import Field, History, Kind
-from ewa_frames._engine.job import fresh_summaries
-from ewa_frames._engine.pipeline import Pipeline
+from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Block, Clock, Rows, each_column
+from ewa_frames._engine.running import scan
+from ewa_frames._engine.running.job import fresh_summaries
+from ewa_frames._engine.running.pipeline import Pipeline
 from ewa_frames._jit import Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 

@@ -6,18 +6,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from ewa_frames._engine import threads
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import threads
 from ewa_frames._jit import Floats, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing
 
-SMALL = 1 << 14
 NAN_BITS = 0x7FF8 << 48
-MOVE = 2  # the cost of moving a value to or from anywhere, beside that of the plain mean
 
 
 def allocate(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    if size < SMALL:
+    if size < thresholds.POOL_FROM:
         return np.empty(size, dtype)
     # Arrow's pool reuses pages, where NumPy would take a page fault for each.
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
@@ -27,7 +26,7 @@ def convert(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """The array with this dtype, contiguous in either order; itself if it is so already."""
     if array.dtype == dtype and array.flags.forc:
         return array
-    if array.size < SMALL and array.ndim == 1 and dtype is not np.float32:
+    if array.size < thresholds.POOL_FROM and array.ndim == 1 and dtype is not np.float32:
         return array.astype(dtype)
     out = allocate(array.size, dtype).reshape(array.shape, order="F" if array.flags.fnc else "C")
     source, target = (array.T, out.T) if out.flags.fnc else (array, out)
@@ -48,7 +47,7 @@ def take(array: NDArray[Any], rows: Indices, out: NDArray[Any] | None = None) ->
     threads.split(
         lambda part: run_kernel(indexing.take, source, rows[part], none, target[part]),
         len(rows),
-        MOVE * len(rows),
+        thresholds.MOVE_COST * len(rows),
     )
     return out
 
@@ -62,7 +61,7 @@ def put(array: NDArray[Any], places: Indices, size: int = 0) -> NDArray[Any]:
     threads.split(
         lambda part: run_kernel(indexing.put, source[part], places[part], target),
         len(places),
-        MOVE * len(places),
+        thresholds.MOVE_COST * len(places),
     )
     return out
 

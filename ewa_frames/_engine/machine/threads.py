@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from ewa_frames._engine import machine
+from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 VARIABLE = "EWA_FRAMES_THREADS"
-GRAIN = 250_000  # values that repay waking a thread
-BLOCK = 1 << 17
 
 
 class _Share(threading.local):
@@ -30,17 +29,17 @@ _share = _Share()
 
 def count(work: int) -> int:
     """How many threads suit this many values."""
-    if work < 2 * GRAIN:
+    if work < 2 * thresholds.GRAIN:
         return 1
     if _share.threads:
-        return min(_share.threads, work // GRAIN)
-    cores = machine.cores()
+        return min(_share.threads, work // thresholds.GRAIN)
+    cores = limits.cores()
     limit = os.environ.get(VARIABLE) or str(cores)
     if not limit.isdecimal() or int(limit) < 1:
         raise ValueError(
             f"{VARIABLE} must be a whole number of at least 1, or unset; got {limit!r}"
         )
-    return min(cores, int(limit), work // GRAIN)
+    return min(cores, int(limit), work // thresholds.GRAIN)
 
 
 @functools.cache
@@ -95,4 +94,11 @@ def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list
 
 def in_blocks(function: Callable[[slice], object], size: int) -> None:
     """As `split`, in slices small enough for a few passes over one to stay in the cache."""
-    each(function, [slice(i, min(i + BLOCK, size)) for i in range(0, size, BLOCK)], size)
+    each(
+        function,
+        [
+            slice(i, min(i + thresholds.CACHED_BLOCK, size))
+            for i in range(0, size, thresholds.CACHED_BLOCK)
+        ],
+        size,
+    )

@@ -1,28 +1,22 @@
 """Runs the recurrence over whole columns, with the bits of one sequential loop."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping, Presumed
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History
-from ewa_frames._engine.job import LANES_FROM, ONE_LANE, Job, fresh_track
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Output
-from ewa_frames._jit import NO_INDICES, Floats, Indices, compiled, run_kernel
+from ewa_frames._engine.running.job import Job, fresh_track
+from ewa_frames._jit import Floats, Indices, compiled, run_kernel
 from ewa_frames._jit.ops import LANES, WORD
 from ewa_frames._kernels import segments
 from ewa_frames._kernels.mixed import scan_groups, scan_groups_in_lanes
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
-from ewa_frames._kernels.runs import mark_changes
 from ewa_frames._kernels.scan import read_tracks, scan
 from ewa_frames._statistics.recurrence import Rule, State
-
-LONG_LEAD = 512  # a run-in is long if the rows hold fewer than this many of it
-CHECKPOINT = 2048  # rows between two states kept for a repair
-FORGET = 64  # after this many effective windows, two starts nearly always give equal states
 
 
 def fresh_tracks(initial: State, count: int) -> Floats:
@@ -53,12 +47,10 @@ def run(
     groups: Grouping,
     tracks: Floats | None = None,
     results: int | None = None,
-    keys: NDArray[Any] = NO_INDICES,
 ) -> list[Output]:
     """Each reader's results. `tracks` is a column's state to continue from and update.
 
-    Groups that are not in runs take no shift but 1, and neither do groups with tracks. For
-    `keys`, see `run_presumed`.
+    Groups that are not in runs take no shift but 1, and neither do groups with tracks.
     """
     if not groups.in_runs or (tracks is not None and groups.count > 1):
         job = Job(formula, inputs, queries, results)
@@ -73,11 +65,11 @@ def run(
     job.size -= shift
     if tracks is None:
         tracks = fresh_tracks(formula.initial, job.columns)
-    if job.columns == 1 and job.size < LANES_FROM:
+    if job.columns == 1 and job.size < thresholds.LANES_FROM:
         outputs = job.outputs(job.run(scan, 0, job.origin, 0, job.size, tracks[0]))
     else:
         outputs = job.outputs(
-            not job.size or not job.columns or _scan_segments(job, groups, tracks, keys)
+            not job.size or not job.columns or _scan_segments(job, groups, tracks)
         )
     if not shift:
         return outputs
@@ -86,32 +78,10 @@ def run(
         values[:shift] = empty
         if empty != empty:
             outputs[number] = Output(values)
-            if complete and job.size >= LANES_FROM and values.ndim == 1:
+            if complete and job.size >= thresholds.LANES_FROM and values.ndim == 1:
                 hidden = queries.hidden if groups.count > 1 else groups.first_rows(shift)
                 outputs[number] = Output(values, False, hidden)
     return outputs
-
-
-class _NotFoundError(Exception):
-    """The groups could not be found on the way."""
-
-
-def run_presumed(
-    formula: Formula, inputs: Inputs, queries: Queries, groups: Presumed
-) -> list[Output] | None:
-    """As `run` for one column, with each thread finding the groups of its own rows as it starts.
-
-    None if the keys fall after all, or if the call needs to know its groups beforehand.
-    """
-    if queries.shift > 1:
-        return None
-    starts = np.empty(arrays.words(groups.size), np.uint64)
-    starts[-2:] = 0  # the threads fill every word but the spare ones
-    several = Grouping(groups.size, 2, starts=starts)  # the scan asks only if the count exceeds 1
-    try:
-        return run(formula, inputs, queries, several, keys=groups.keys)
-    except _NotFoundError:
-        return None
 
 
 def short(formula: Formula, values: Floats) -> Output:
@@ -136,16 +106,16 @@ def read(formula: Formula, fields: Floats, sources: Indices, queries: Queries) -
         arguments = formula, queries, cells, strides, *rest
         return compiled(read_tracks, arguments, type(formula.initial), formula.readers)(*arguments)
 
-    complete = all(threads.split(read_part, len(sources), len(sources) * ONE_LANE))
+    complete = all(threads.split(read_part, len(sources), len(sources) * thresholds.ONE_LANE_COST))
     return [Output(values, complete) for values in out.reshape(len(formula.empties), -1)]
 
 
 def _scan_groups(job: Job, groups: Grouping, tracks: Floats | None) -> bool:
-    if job.columns == 1 and job.size < LANES_FROM:
+    if job.columns == 1 and job.size < thresholds.LANES_FROM:
         own = fresh_tracks(job.formula.initial, groups.count) if tracks is None else tracks
         return job.run(scan_groups, 0, 0, job.size, own.ravel(), groups.codes)
     # No group spans a cut, so threads can share the tracks.
-    parts, codes = list(pairwise(groups.cuts(job.work(ONE_LANE)))), groups.codes
+    parts, codes = list(pairwise(groups.cuts(job.work(thresholds.ONE_LANE_COST)))), groups.codes
 
     loop = scan_groups_in_lanes if job.in_lanes(LANES) and not groups.crowded else scan_groups
 
@@ -154,9 +124,11 @@ def _scan_groups(job: Job, groups: Grouping, tracks: Floats | None) -> bool:
             fresh_tracks(job.formula.initial, groups.count) if tracks is None else tracks
         ).ravel()
         cells = column * job.step
-        return job.each(lambda part: job.run(loop, cells, *part, own, codes), parts, ONE_LANE)
+        return job.each(
+            lambda part: job.run(loop, cells, *part, own, codes), parts, thresholds.ONE_LANE_COST
+        )
 
-    return job.each(scan_column, range(job.columns), ONE_LANE)
+    return job.each(scan_column, range(job.columns), thresholds.ONE_LANE_COST)
 
 
 def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:
@@ -177,15 +149,15 @@ def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:
             flags = np.bitwise_count(inputs.valid[:: len(inputs.valid) // 256 + 1])
             present = min(present, flags.mean() / WORD)
         present = max(present, 1e-3)
-    rows = FORGET / max(1e-18, forgotten) / (present if rule.ignore_na else 1)
+    rows = thresholds.FORGET / max(1e-18, forgotten) / (present if rule.ignore_na else 1)
     return int(max(rows + 64, 2 * rule.min_periods / present))
 
 
-def _scan_segments(job: Job, groups: Grouping, tracks: Floats, keys: NDArray[Any]) -> bool:
+def _scan_segments(job: Job, groups: Grouping, tracks: Floats) -> bool:
     lead = _settling_rows(job.formula.rule, job.inputs, job.size)
-    if len(keys) and (lead > job.size / LONG_LEAD or not job.in_lanes(LANES)):
-        raise _NotFoundError
-    if groups.count > 1 and lead > job.size / LONG_LEAD:  # a new group forgets everything
+    if (
+        groups.count > 1 and lead > job.size / thresholds.LONG_LEAD
+    ):  # a new group forgets everything
         lead = min(lead, int(np.diff(groups.offsets).max()))
     count = job.segments(job.size // max(lead, 64))
     if not job.in_lanes(count):
@@ -195,11 +167,13 @@ def _scan_segments(job: Job, groups: Grouping, tracks: Floats, keys: NDArray[Any
             track = tracks[column] if groups.count == 1 else tracks[column].copy()
             return job.run(scan, *job.place(0, column), rows[0], min(rows[1], job.size), track)
 
-        cuts = list(pairwise(groups.cuts(job.work(ONE_LANE))))
+        cuts = list(pairwise(groups.cuts(job.work(thresholds.ONE_LANE_COST))))
         return job.each(
-            scan_part, [(n, part) for n in range(job.columns) for part in cuts], ONE_LANE
+            scan_part,
+            [(n, part) for n in range(job.columns) for part in cuts],
+            thresholds.ONE_LANE_COST,
         )
-    length, spacing = job.size // count, max(CHECKPOINT, 32 * count)
+    length, spacing = job.size // count, max(thresholds.CHECKPOINT, 32 * count)
     if count == 1:
         lead, spacing = 0, length
     else:
@@ -213,11 +187,6 @@ def _scan_segments(job: Job, groups: Grouping, tracks: Floats, keys: NDArray[Any
     tracks, saved = tracks.ravel(), np.empty(len(places) * checkpoints * fields * LANES)
 
     def scan_pack(pack: int) -> bool:
-        if len(keys):  # packs overlap a little, but write the same flags
-            own = starts[pack * LANES :][:LANES]
-            first, last = max(own[0] - lead, 0), own[-1] + length + rest
-            if not run_kernel(mark_changes, keys, first // WORD, last // WORD + 1, groups.starts):
-                raise _NotFoundError
         return job.run(segments.scan_pack, places[pack], run_ins[pack], pack, cut, tracks, saved)
 
     def mend(column: int) -> bool:

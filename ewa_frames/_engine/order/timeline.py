@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History, last_time
-from ewa_frames._engine.job import ONE_LANE
-from ewa_frames._engine.layout import Layout
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.layout import Layout
+from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.rows import Clock, Output, Rows
-from ewa_frames._engine.sorting import argsort
 from ewa_frames._jit import (
     NO_BITS,
     NO_FLOATS,
@@ -23,8 +23,6 @@ from ewa_frames._jit import (
     run_kernel,
 )
 from ewa_frames._kernels import timing
-
-CACHED = 1 << 19  # rows of a column that the processor's last cache holds
 
 
 class OutOfOrder(ValueError):
@@ -81,10 +79,6 @@ def build(
 
     `deal` asks for the groups in runs, which are then numbered anew.
     """
-    if rows.unchecked and (
-        rows.absent is not None or len(rows.clocks) > 1 or not rows.groups.in_runs
-    ):
-        rows = rows.checked()  # otherwise `_elapse` finds any NaT, and saves this pass
     order = None if rows.absent is None else np.flatnonzero(~rows.absent)
     if not rows.clocks:
         return _subset(rows, order, NO_FLOATS, deal)
@@ -96,8 +90,6 @@ def build(
     dealt = deal and not rows.groups.in_runs
     if not dealt or _measure(_subset(rows, _sample(rows, order), clock), last, allowed, False):
         line = _measure(_subset(rows, order, clock, deal), last, allowed, timed)
-    if line is None and rows.unchecked and (checked := rows.checked()).absent is not None:
-        return build(checked, history, timed, stepped, deal)
     if line is None:
         if history:
             order = np.flatnonzero(_fresh_rows(rows, history, clock, last))
@@ -126,7 +118,9 @@ def _subset(rows: Rows, order: Indices | None, clock: NDArray[Any], deal: bool =
         layout = Layout(groups)
         runs = Grouping.from_offsets(layout.offsets)
         line = Timeline(order, runs, layout=layout, offsets=layout.offsets)
-        if order is not None and groups.size <= CACHED:  # so one move costs less than two
+        if (
+            order is not None and groups.size <= thresholds.CACHED_ROWS
+        ):  # so one move costs less than two
             line = line._replace(order=layout.lay(order), layout=None)
     return line._replace(clock=line.arrange(clock))
 
@@ -175,11 +169,11 @@ def _measure(line: Timeline, last: NDArray[Any], allowed: Indices, timed: bool) 
 
 
 def _elapse(clock: NDArray[Any], starts: Bitmap, out: Floats) -> int:
-    """How the times run. NaT counts as going backwards."""
-    ticks, dated = arrays.ticks(clock), clock.dtype.kind in "mM"
+    """How the times run."""
+    ticks = arrays.ticks(clock)
 
     def elapse(part: slice) -> int:
-        return run_kernel(timing.elapse, ticks, dated, starts, part.start, part.stop, out)
+        return run_kernel(timing.elapse, ticks, starts, part.start, part.stop, out)
 
     return min(threads.split(elapse, len(clock)))
 
@@ -224,7 +218,7 @@ def stops(
         rest = shift, (part.start, part.stop), out
         run_kernel(timing.find_stops, clock, offsets, times, time_offsets, *rest)
 
-    threads.split(find, len(times), (len(clock) + len(times)) * ONE_LANE)
+    threads.split(find, len(times), (len(clock) + len(times)) * thresholds.ONE_LANE_COST)
     return out
 
 

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ewa_frames._engine import arrays, scan, timeline
-from ewa_frames._engine.grouping import Grouping
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind
-from ewa_frames._engine.pairs import pairs_of, walk_pairs
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.matrices.pairs import pairs_of, walk_pairs
+from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.plan import Duration, Plan
 from ewa_frames._engine.rows import Block, Rows, each_column, filled, width
-from ewa_frames._engine.sorting import argsort
+from ewa_frames._engine.running import scan
 from ewa_frames._jit import Flags, Floats, Indices
 from ewa_frames._jit.ops import flatten
 from ewa_frames._kernels.rows import Formula, Queries
 from ewa_frames._statistics.joint import Joint
 from ewa_frames._statistics.spread import Centre
 
-FEWEST = 8  # columns that repay the products
-WORK = 200_000  # entries of all a group's matrices, which repay taking it on its own
-READ = 1 << 13  # tracks at a time, so that they stay in the cache
 LOSS = 1e-3  # a difference below this share of its terms has lost too many digits
 FAINT = 1e-140  # a weight below this share of the largest counts as none
 
@@ -28,7 +28,9 @@ FAINT = 1e-140  # a weight below this share of the largest counts as none
 def suits(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> bool:
     """Whether products would pay, and each row has one weight in all the pairs that it is in."""
     columns, each = width(*blocks), rows.size // max(rows.groups.count, 1)
-    pays = columns >= FEWEST and (rows.groups.count == 1 or each >= max(16, WORK / columns**2))
+    pays = columns >= thresholds.PRODUCT_COLUMNS and (
+        rows.groups.count == 1 or each >= max(16, thresholds.PRODUCT_WORK / columns**2)
+    )
     if not (plan.every_pair and pays and rows.any_take_part()) or isinstance(plan.window, Duration):
         return False
     rules = [walk.formula.rule for walk in plan.walks]
@@ -98,10 +100,12 @@ def _of_one_group(plan: Plan, rows: Rows, whole: Floats) -> History:
 
 def _read(formula: Formula, tracks: list[Floats]) -> Floats:
     results = np.empty((len(formula.readers), len(tracks[0])))
-    for start in range(0, len(tracks[0]), READ):
-        some = np.array([field[start : start + READ] for field in tracks])
+    for start in range(0, len(tracks[0]), thresholds.PRODUCT_TRACKS):
+        some = np.array([field[start : start + thresholds.PRODUCT_TRACKS] for field in tracks])
         outputs = scan.read(formula, some, np.arange(some.shape[1]), Queries())
-        results[:, start : start + READ] = [output.values for output in outputs]
+        results[:, start : start + thresholds.PRODUCT_TRACKS] = [
+            output.values for output in outputs
+        ]
     return results
 
 

@@ -6,13 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import scan, threads, timeline
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind
-from ewa_frames._engine.job import ONE_LANE
-from ewa_frames._engine.pipeline import Pipeline, combine, read_later, recorded, without_gaps
+from ewa_frames._engine.machine import threads
+from ewa_frames._engine.order import timeline
 from ewa_frames._engine.plan import Plan, Result
 from ewa_frames._engine.rows import Block, Output, Rows, each_column
-from ewa_frames._engine.walker import Task
+from ewa_frames._engine.running import scan
+from ewa_frames._engine.running.pipeline import (
+    Pipeline,
+    combine,
+    read_later,
+    recorded,
+    without_gaps,
+)
+from ewa_frames._engine.running.walker import Task
 from ewa_frames._jit import NO_FLOATS, Floats, Indices
 from ewa_frames._kernels.rows import Inputs, Queries
 
@@ -68,7 +76,9 @@ def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> l
     shifts = {walk.shift for walk in plan.walks}
     found = {shift: find(shift) for shift in shifts if line.size and asked.size}
     tasks = pipeline.tasks(columns)
-    done = threads.each(read, tasks, len(tasks) * (line.size + asked.size) * ONE_LANE)
+    done = threads.each(
+        read, tasks, len(tasks) * (line.size + asked.size) * thresholds.ONE_LANE_COST
+    )
     by_column = [done[n : n + len(plan.walks)] for n in range(0, len(done), len(plan.walks))]
     return [[finish(result, column) for column in range(len(columns))] for result in plan.results]
 

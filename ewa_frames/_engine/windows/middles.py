@@ -13,17 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind, Middle
-from ewa_frames._engine.job import fresh_summaries
+from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.plan import Duration, Plan
 from ewa_frames._engine.rows import Rows
+from ewa_frames._engine.running.job import fresh_summaries
 from ewa_frames._jit import NO_INDICES, Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 from ewa_frames._kernels.rows import Formula, Inputs
 
-LEAF = 256  # rows
-SHORTEST = 4096  # rows of a middle that repay handling their group on its own
 _TIME = Field(Kind.TIME)
 
 
@@ -40,15 +39,18 @@ class Finder:
         else:
             start, last = run.start + int(self._counts[group]) + 1, run.stop - 1
         # With the row after it, which the chunk has too, a middle fills whole leaves.
-        middle = range(start + -start % LEAF, (last + 1) // LEAF * LEAF - 1)
-        return middle if len(middle) >= SHORTEST else range(0)
+        middle = range(
+            start + -start % thresholds.LEAF_ROWS,
+            (last + 1) // thresholds.LEAF_ROWS * thresholds.LEAF_ROWS - 1,
+        )
+        return middle if len(middle) >= thresholds.SHORTEST_MIDDLE else range(0)
 
     def _in_every_window(
         self, window: Duration, group: int, times: NDArray[Any], run: range
     ) -> tuple[int, int]:
         """The first and the last row that all of the chunk's results include."""
         shift = max(self._plan.shifts(), default=0)
-        if times.dtype != self._rows.clocks[0].values.dtype or shift > LEAF:
+        if times.dtype != self._rows.clocks[0].values.dtype or shift > thresholds.LEAF_ROWS:
             return 0, 0
         ticks, reach = arrays.ticks(times), window.in_ticks(times.dtype)
         latest = max(self._latest[group].item(), ticks[run[-1]].item())
@@ -88,7 +90,7 @@ def summary(
     middle: Middle, task: Field, formula: Formula, inputs_of: Callable[[slice], Inputs]
 ) -> Floats:
     """Of a middle and the row after it. `inputs_of` gives the task's rows at some places."""
-    wanted = range(middle.start // LEAF, (middle.stop + 1) // LEAF)
+    wanted = range(middle.start // thresholds.LEAF_ROWS, (middle.stop + 1) // thresholds.LEAF_ROWS)
     known: _Leaves | None = middle.memory.get(task)
     if known and known.numbers == wanted:
         return known.whole
@@ -98,8 +100,12 @@ def summary(
         kept = known.each[wanted.start - known.numbers.start :][: len(wanted)]
         each[: len(kept)], missing = kept, wanted[len(kept) :]
     if missing:
-        inputs = inputs_of(slice(missing.start * LEAF, missing.stop * LEAF))
-        leaves = np.arange(len(missing)).repeat(LEAF) if len(missing) > 1 else NO_INDICES
+        inputs = inputs_of(
+            slice(missing.start * thresholds.LEAF_ROWS, missing.stop * thresholds.LEAF_ROWS)
+        )
+        leaves = (
+            np.arange(len(missing)).repeat(thresholds.LEAF_ROWS) if len(missing) > 1 else NO_INDICES
+        )
         run_formula(summaries.summarise, formula, inputs, leaves, each[-len(missing) :].ravel())
     whole = fresh_summaries(formula.initial, 1).ravel()
     run_formula(summaries.link_all, formula, each.ravel(), whole)

@@ -7,22 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import arrays, threads, timeline
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Kind, Tail
-from ewa_frames._engine.job import LANES_FROM, ONE_LANE, Job, fresh_track
-from ewa_frames._engine.layout import Layout
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order.layout import Layout
 from ewa_frames._engine.plan import Duration
 from ewa_frames._engine.rows import Output
+from ewa_frames._engine.running.job import Job, fresh_track
 from ewa_frames._jit import NO_FLOATS, Floats, Indices, run_formula, run_kernel
 from ewa_frames._jit.ops import LANES, Place
 from ewa_frames._kernels import summaries, timing
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.sliding import PART, Scratch, slide
 from ewa_frames._statistics.recurrence import Rule
-
-COST = 3  # joins for each row
-LONG = 1 << 15  # groups of this many rows each fill the lanes alone
-STRETCH = 1 << 15  # a long group is cut up for threads at fixed places, so that its bits stay put
 
 
 class Windowed(NamedTuple):
@@ -53,9 +51,11 @@ class Windows:
         self.window = window = min(window, longest)
         if self.middles:
             return
-        long = max(LONG, 128 * (window + shift))  # or running in would cost more than a copy
+        long = max(
+            thresholds.LONG_GROUP, 128 * (window + shift)
+        )  # or running in would cost more than a copy
         self._uniform = line.groups.count <= max(layout.size // long, 1)
-        if not self._uniform and line.size >= LANES_FROM and shift < line.size:
+        if not self._uniform and line.size >= thresholds.LANES_FROM and shift < line.size:
             # With enough missing rows between them, groups can go through the lanes as one column.
             room = -(-(layout.lengths + (window - 1 + shift)) // window) * window
             room *= layout.lengths > 0
@@ -147,7 +147,7 @@ class Windows:
             rest = reach, stops, (part.start, part.stop), firsts
             run_kernel(timing.find_firsts, clock, groups, times, offsets, *rest)
 
-        threads.split(find, len(stops), len(stops) * ONE_LANE)
+        threads.split(find, len(stops), len(stops) * thresholds.ONE_LANE_COST)
         return firsts
 
     def answer(
@@ -155,7 +155,7 @@ class Windows:
     ) -> list[Output]:
         """The results for queries that have their own ranges, and lie by group."""
         (formula, inputs, bridges), count = task, len(queries.stops)
-        if len(inputs.elapsed) >= LANES_FROM and not formula.rule.pace:
+        if len(inputs.elapsed) >= thresholds.LANES_FROM and not formula.rule.pace:
             inputs = _with_decays(inputs, formula.rule)
         job = Job(formula, inputs, queries, count)
         firsts, stops, cuts = queries.firsts, queries.stops, [0, count]
@@ -164,14 +164,19 @@ class Windows:
         else:
             most = threads.split(lambda p: run_kernel(timing.longest, firsts[p], stops[p]), count)
             depth = int(max(most))
-        if count > STRETCH:
+        if count > thresholds.WINDOW_STRETCH:
             # A row window's blocks end at its multiples, so cutting there changes nothing.
             unit = self.window if isinstance(self.window, int) else 1 << depth.bit_length()
-            stretch = unit * max(16, STRETCH // unit)
+            stretch = unit * max(16, thresholds.WINDOW_STRETCH // unit)
             for group in np.flatnonzero(np.diff(offsets) > stretch):
                 cuts += range(offsets[group] + shift + stretch, offsets[group + 1], stretch)
-            cuts += offsets[np.searchsorted(offsets, range(0, count, STRETCH))].tolist()
-        parts, cost = list(pairwise(sorted(set(cuts)))), COST * ONE_LANE
+            cuts += offsets[
+                np.searchsorted(offsets, range(0, count, thresholds.WINDOW_STRETCH))
+            ].tolist()
+        parts, cost = (
+            list(pairwise(sorted(set(cuts)))),
+            thresholds.WINDOW_COST * thresholds.ONE_LANE_COST,
+        )
         complete = job.each(lambda p: _slide(job, (0, 0), p[0], p[1], depth), parts, cost)
         for number, bridge in bridges.items():  # groups whose results so far lack their middle
             after = self.middles[number].after
@@ -197,9 +202,9 @@ class Windows:
         assert isinstance(self.window, int)
         window, lead = self.window, self.window + shift
         ends = [0, job.size] if self.layout.has_gaps else self.layout.offsets.tolist()
-        if job.columns == len(ends) - 1 == 1 and job.size < LANES_FROM:
+        if job.columns == len(ends) - 1 == 1 and job.size < thresholds.LANES_FROM:
             return _slide(job, (0, 0), 0, job.size, window)
-        most = job.segments((job.size - lead) // window // 2, COST)
+        most = job.segments((job.size - lead) // window // 2, thresholds.WINDOW_COST)
         lanes, parts = job.in_lanes(most), []
         for origin, end in pairwise(ends):
             size = end - origin
@@ -212,7 +217,11 @@ class Windows:
                 starts = [origin + min(n * each, blocks - each) * window for n in range(count)]
                 stretches.insert(0, (starts, lead, size - (blocks - each) * window))
             parts += [(p, a, b) for starts, a, b in stretches for p in job.places(starts, lanes)]
-        return job.each(lambda part: _slide(job, part[0], part[1], part[2], window), parts, COST)
+        return job.each(
+            lambda part: _slide(job, part[0], part[1], part[2], window),
+            parts,
+            thresholds.WINDOW_COST,
+        )
 
 
 def _with_decays(inputs: Inputs, rule: Rule) -> Inputs:

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ewa_frames._engine import products
-from ewa_frames._engine.fits import Fits
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind
-from ewa_frames._engine.matrices import Results, pipeline_for, results_at
-from ewa_frames._engine.pairs import pairs_of
-from ewa_frames._engine.pipeline import combine
+from ewa_frames._engine.matrices import products
+from ewa_frames._engine.matrices.every_pair import Results, pipeline_for, results_at
+from ewa_frames._engine.matrices.fits import Fits
+from ewa_frames._engine.matrices.pairs import pairs_of
+from ewa_frames._engine.order.timeline import OutOfOrder
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Block, Output, Rows, each_column, width
-from ewa_frames._engine.timeline import OutOfOrder
+from ewa_frames._engine.running.pipeline import combine
 from ewa_frames._jit import Indices
-
-ROWS_FOR_PRODUCTS = 64  # about how many rows a walk takes in while one matrix is multiplied out
-PIECE = 1 << 18  # rows at a time, where a stage needs memory for each
 
 
 def history_after(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
@@ -27,7 +25,7 @@ def history_after(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
     columns, count = each_column(*blocks), rows.groups.count
     in_pieces = (rows.clocks or plan.window or rows.absent is not None) and not plan.pairing
     depth = plan.window if isinstance(plan.window, int) else 1  # rows that each group carries on
-    piece = max(PIECE, 8 * count * depth) if in_pieces else rows.size + 1
+    piece = max(thresholds.LAST_PIECE, 8 * count * depth) if in_pieces else rows.size + 1
 
     def advanced(size: int) -> History:
         history = History("ties", np.zeros(count, bool), final=size >= rows.size)
@@ -45,7 +43,7 @@ def history_after(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
 
 def at_times(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> list[list[Output]]:
     """As `results_at`. Each of a few matrices is found as the latest one of the rows until then."""
-    few = 0 < moments.size * ROWS_FOR_PRODUCTS <= min(rows.size, 1 << 14)
+    few = 0 < moments.size * thresholds.ROWS_FOR_A_PRODUCT <= min(rows.size, 1 << 14)
     expires = plan.window or plan.min_count  # such results change after the last row
     in_group = rows.groups.count == 1 and moments.absent is None and not moments.groups.codes.any()
     if expires or not (few and in_group and products.suits(plan, rows, blocks)):

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import arrays, centre, middles, scan, timeline
 from ewa_frames._engine.history import Field, Fields, History, Kind
-from ewa_frames._engine.job import fresh_track
+from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._engine.plan import Walk
 from ewa_frames._engine.rows import Clock, Output
-from ewa_frames._engine.timeline import Timeline
-from ewa_frames._engine.window import Windowed, Windows
+from ewa_frames._engine.running import centre, scan
+from ewa_frames._engine.running.job import fresh_track
+from ewa_frames._engine.windows import middles
+from ewa_frames._engine.windows.window import Windowed, Windows
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics.mean import Share, read_share, read_sum_of_shares

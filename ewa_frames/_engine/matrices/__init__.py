@@ -1,0 +1,1 @@
+"""Matrices and regressions, which walk columns in pairs."""

@@ -1,0 +1,1 @@
+"""Takes columns through the recurrence."""

@@ -1,0 +1,54 @@
+"""Every tuned number that decides how a call runs, with what it trades. None changes a result
+beyond its last bits. Read them as `thresholds.NAME`, so that a test can change one here.
+"""
+
+# Lanes and compilation.
+LANES_FROM = 8192  # values that repay setting up lanes
+FEWEST_LANES = 5  # lanes in use, below which one after the other is faster
+FOLD_FROM = 1 << 19  # values that repay compiling a loop for their own options
+FORGET = 64  # effective windows of run-in; fewer would need more repairs
+LONG_LEAD = 512  # run-ins in a column, below which it pays to look for a shorter one
+CHECKPOINT = 2048  # rows between states kept for a repair: memory against repeated work
+
+# Threads. Work is counted in values of a plain mean.
+GRAIN = 250_000  # work that repays waking a thread
+ONE_LANE_COST = 4  # work for each value in a loop without lanes
+MOVE_COST = 2  # work to move a value to or from anywhere
+HASH_COST = 4  # work to hash a key
+WINDOW_COST = 3  # work for each value in a window, which takes three joins
+CACHED_BLOCK = 1 << 17  # rows that stay in the cache over a few passes
+
+# Groups and order.
+FEW_DEALT = 512  # groups for each thread that are cheap to deal into runs
+MOST_DEALT = 1 << 16  # groups, beyond which the places to deal to leave the cache
+CACHED_ROWS = 1 << 19  # rows up to which one scattered move beats two orderly ones
+RUN_SAMPLE = 512  # keys that show whether to look for runs in the rest
+SHORTEST_RUN = 4  # mean rows in a run, below which hashing every key is quicker
+
+# Windows.
+LONG_GROUP = 1 << 15  # rows in a group that fills the lanes alone
+WINDOW_STRETCH = 1 << 15  # rows that a thread takes at a time. It moves the last bits
+LEAF_ROWS = 256  # rows in a stored summary: rows walked for each chunk against summaries joined
+SHORTEST_MIDDLE = 4096  # rows of a tail that repay handling their group on its own
+
+# Matrices and regression.
+PAIR_BATCH = 1 << 19  # rows of pairs in one pass: Python's time against the cache
+IN_PLACE_FROM = 1 << 16  # entries that repay compiling a loop to write them in place
+PRODUCT_COLUMNS = 8  # columns that repay matrix products
+PRODUCT_WORK = 200_000  # entries of all a group's matrices that repay its own products
+PRODUCT_TRACKS = 1 << 13  # tracks to read at a time, which stay in the cache
+ROWS_FOR_A_PRODUCT = 64  # rows that a walk takes in while one matrix is multiplied out
+MOMENTS_AT_ONCE = 1 << 23  # floats of a regression's working memory: memory against Python's time
+FEW_MOMENTS = 4  # moments for each result that are not worth cutting into pieces
+
+# Memory.
+POOL_FROM = 1 << 14  # items that repay Arrow's pool, and Arrow's flags for nulls
+LAST_PIECE = 1 << 18  # rows that `last` takes at a time: memory against Python's time
+BATCH_ROWS = 1 << 18  # the same for `streaming=True`
+
+# Hosts.
+SHORT_COLUMN = 1 << 15  # rows below which columns are worth copying into one block
+FEW_RESULTS = 4  # results that are quicker to put in a frame one by one
+MANY_REPLACED = 100  # replacements that cost more than building a pandas frame anew
+SHORTEST_CHUNK = 256  # mean rows in a Polars chunk that repay taking it as it lies
+STATES_MERGED = 16  # Dask's states that become one: copying against searching

@@ -42,13 +42,14 @@ class Walk(NamedTuple):
     """One pass over a column: one state under one decay, and all that is read from it."""
 
     formula: Formula
-    per: Duration | None  # the time over which the past decays by beta
-    shift: int
-    steady: bool  # see `Statistic.steady`
-    paired: bool  # whether it reads `other`, whose gaps are then its own
+    per: Duration | None = None  # the time over which the past decays by beta
+    shift: int = 0
+    steady: bool = True  # see `Statistic.steady`
+    paired: bool = False  # whether it reads `other`, whose gaps are then its own
     unit: Duration | Literal["halflife"] | None = None  # of its distances, if not a row
     seeded: bool = False  # whether each group has its own start
     centred: bool = False
+    merges: bool = True  # see `Statistic.merges`
 
     def formula_for(self, clock: np.dtype[Any]) -> Formula:
         if self.per is None and self.unit is None:

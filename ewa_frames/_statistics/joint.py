@@ -69,6 +69,7 @@ CORR = Statistic(
     "corr",
     Joint(),
     read_corr,
+    merges=True,
     inputs=("other",),
     starts=("first",),
     steady=True,

@@ -44,5 +44,7 @@ def read_trend(state: Line, now: Now) -> float:
     return state.x.anchor + multiply_add(slope, state.lag + now.distance, state.x.offset)
 
 
-TREND = Statistic("trend", Line(), read_trend, measures="per")
-SLOPE = Statistic("slope", Line(), read_slope, measures="per", needs_unit=True, steady=True)
+TREND = Statistic("trend", Line(), read_trend, merges=True, measures="per")
+SLOPE = Statistic(
+    "slope", Line(), read_slope, merges=True, measures="per", needs_unit=True, steady=True
+)

@@ -61,13 +61,14 @@ MEAN = Statistic(
     "mean",
     Mean(),
     read_mean,
+    merges=True,
     starts=("first", "sma", "number", "column"),
     bias="start",
     steady=True,
     shapes=True,
 )
-SUM = Statistic("sum", Mean(), read_sum)
-COUNT = Statistic("count", Mean(), read_count, empty=0.0, needs_values=False)
+SUM = Statistic("sum", Mean(), read_sum, merges=True)
+COUNT = Statistic("count", Mean(), read_count, merges=True, empty=0.0, needs_values=False)
 
 
 class Share(NamedTuple):

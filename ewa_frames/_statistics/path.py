@@ -68,4 +68,4 @@ def read_path(state: Path, now: Now) -> float:
 def interpolated(name: str, interpolation: str, endless: bool) -> Statistic:
     """An `endless` path reaches back for ever at its first value."""
     initial = Path(covered=float(endless), lean=LEANS[interpolation])
-    return Statistic(name, initial, read_path, measures="halflife")
+    return Statistic(name, initial, read_path, merges=False, measures="halflife")

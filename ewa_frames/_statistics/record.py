@@ -27,6 +27,9 @@ class Statistic(NamedTuple):
     name: str
     initial: State  # before any observation
     read: Reader
+    # Whether `merge` can join any two states, and not only a state and one row. Without that there
+    # is no window, no merging of streams, and Dask takes its partitions one after another.
+    merges: bool
     inputs: tuple[str, ...] = ()  # the per-row options that it needs
     starts: tuple[Start, ...] = ()  # the values of `init` that it takes
     # What `bias_correct=False` means, if anything: a start at zero, or `Now.unbiased` being False.

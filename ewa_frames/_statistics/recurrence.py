@@ -41,12 +41,12 @@ class Rule(NamedTuple):
     alpha: float
     rate: float  # with times, log₂ of the decay for each tick
     least_decay: float  # see `State.gap_floor`
-    min_periods: float  # at least 1
-    warm_up: float  # started forms take the plain mean of this many observations first
-    started: bool  # whether the weights sum to one from the outset, as in the plain recurrence
-    timed: bool
-    ignore_na: bool
-    unbiased: bool
+    min_periods: float = 1.0  # at least 1
+    warm_up: float = 0.0  # started forms take the plain mean of this many observations first
+    started: bool = False  # whether the weights sum to one from the outset, as the plain V does
+    timed: bool = False
+    ignore_na: bool = False
+    unbiased: bool = True
     pace: float = 0.0  # the distance for each row or tick; 0 unless `Statistic.measures`
     varies: bool = False  # whether each row has its own decay
     by_alpha: bool = False  # whether that is given as 1 − β

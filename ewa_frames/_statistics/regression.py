@@ -22,5 +22,5 @@ def read_deviation(state: Joint, now: Now) -> float:
     return where(finite(now.x), (now.x - state.x.anchor) - state.x.offset, nan)
 
 
-REGRESS = Statistic("regress", Joint(), read_moment, inputs=("on",), starts=("first",))
+REGRESS = Statistic("regress", Joint(), read_moment, merges=True, inputs=("on",), starts=("first",))
 PARTS = read_moment, read_centre, read_deviation  # what `solve` takes

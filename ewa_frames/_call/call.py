@@ -67,6 +67,12 @@ def in_memory(data: Any, request: Request) -> tuple[Any, Request]:
     return data, request
 
 
+@functools.singledispatch
+def selected_from(data: object) -> object | None:
+    """For a groupby object, the whole frame, whose other columns its options may name."""
+    return None
+
+
 def rehearse(empty: Any, request: Request) -> tuple[Any, Prepared]:
     """The call on no rows, which tells lazy code its result's types and raises errors early."""
     prepared = read(host_for(empty), request)

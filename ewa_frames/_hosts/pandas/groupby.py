@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from ewa_frames._call import direction, doubts
-from ewa_frames._call.call import apply, in_memory, placing_columns, resolve, select
+from ewa_frames._call.call import apply, in_memory, placing_columns, resolve, select, selected_from
 from ewa_frames._call.host import host_for
 from ewa_frames._columns import Coded, Column
 from ewa_frames._engine.order.grouping import Grouping
@@ -31,6 +31,11 @@ def _select_and_remember(grouped: Any, key: Any) -> Any:
 DataFrameGroupBy.__getitem__ = _select_and_remember  # type: ignore[method-assign]
 
 
+@selected_from.register(SeriesGroupBy | DataFrameGroupBy)
+def _whole_frame(grouped: Any) -> Any:
+    return vars(grouped).get("_ewa_frame", grouped.obj)
+
+
 @apply.register(SeriesGroupBy | DataFrameGroupBy)
 def _(grouped: Any, request: Request) -> Any:
     return apply(*ungroup(grouped, request))
@@ -47,7 +52,7 @@ def _(grouped: Any, request: Request, where: Any) -> Any:
     def key(level: Any) -> Coded:
         return Coded(places, False, lambda rows: from_pandas(level.take(places[rows])))
 
-    source = vars(grouped).get("_ewa_frame", grouped.obj)
+    source = _whole_frame(grouped)
     naming = Naming.of(request.per_row | {"group_by": levels}, source)
     per_row = plain.per_row | {"group_by": [*map(key, levels)]}
     return tabulate(data, plain._replace(per_row=per_row), where, naming)
@@ -63,7 +68,7 @@ def ungroup(grouped: Any, request: Request) -> tuple[Any, Request]:
     codes = binned = (
         numbers if numbers.dtype.kind == "i" else np.nan_to_num(numbers, nan=-1).astype(int)
     )
-    source = vars(grouped).get("_ewa_frame", data)
+    source = _whole_frame(grouped)
     if (sorter := _sorter(grouped)) is not None:
         unsorter = np.argsort(sorter)
         source, data, codes = source.take(unsorter), data.take(unsorter), codes[unsorter]

@@ -5,6 +5,6 @@ from ewa_frames._tools import extras as _extras
 
 _extras.require("dask.dataframe", "dask")
 
-from ewa_frames._hosts import dask as _host  # noqa: E402
+from ewa_frames._hosts.dask import frame as _host  # noqa: E402
 
 _accessor.register(*_host.CLASSES)

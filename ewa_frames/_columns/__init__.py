@@ -10,6 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ewa_frames._jit import Indices
+
+Array: TypeAlias = NDArray[Any]  # of any dtype
+Selection: TypeAlias = Indices | slice  # of rows
+
 
 @dataclass
 class Coded:
@@ -17,7 +22,7 @@ class Coded:
 
     codes: "Column"  # integers with -1 or null where missing, or an Arrow dictionary
     ordered: bool  # whether the codes are in the categories' own order
-    decode: Callable[[Any], "Column"]  # the values at some rows, or at a slice
+    decode: Callable[[Selection], "Column"]  # the values at some rows
 
 
 Column: TypeAlias = NDArray[Any] | pa.ChunkedArray | Coded

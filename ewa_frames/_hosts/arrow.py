@@ -3,7 +3,6 @@
 import functools
 import json
 from collections.abc import Collection, Hashable, Sequence
-from typing import Any
 
 import pyarrow as pa
 
@@ -18,19 +17,19 @@ from ewa_frames._call.host import (
     host_for,
     to_column,
 )
-from ewa_frames._columns import Coded, Column, is_text, looked_up, numbers, unpacked
+from ewa_frames._columns import Coded, Column, Selection, is_text, looked_up, numbers, unpacked
 from ewa_frames._engine.rows import Output
 
 
 @to_column.register(pa.Array | pa.ChunkedArray)
-def from_arrow(values: Any, option: str = "") -> Column:
+def from_arrow(values: pa.Array | pa.ChunkedArray, option: str = "") -> Column:
     column = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
     kind = column.type
     if pa.types.is_dictionary(kind):
         if not kind.ordered:
             return from_arrow(looked_up(column))
 
-        def decode(rows: Any) -> Column:
+        def decode(rows: Selection) -> Column:
             values = looked_up(column)
             return from_arrow(values[rows] if isinstance(rows, slice) else values.take(rows))
 
@@ -61,6 +60,19 @@ def _inherited(old: pa.Field) -> dict[bytes, bytes] | None:
     return {key: value for key, value in items if not key.startswith(b"ARROW:extension:")} or None
 
 
+def _metadata_with(schema: pa.Schema, fields: list[pa.Field]) -> dict[bytes, bytes] | None:
+    """A schema's metadata for its new fields. `to_pandas` would cast results back by the old."""
+    metadata: dict[bytes, bytes] | None = schema.metadata
+    pandas = schema.pandas_metadata
+    if not (metadata and pandas):
+        return metadata
+    changed = {old.name for old, new in zip(schema, fields, strict=False) if old.type != new.type}
+    for entry in pandas["columns"]:
+        if entry["field_name"] in changed:
+            entry.update(pandas_type="float64", numpy_type="float64", metadata=None)
+    return metadata | {b"pandas": json.dumps(pandas).encode()}
+
+
 FRAME_MAKERS["arrow"] = lambda table, labels: table
 
 
@@ -69,17 +81,18 @@ class Array(Host):
     library = "arrow"
     labels = (None,)
 
-    def __init__(self, data: Any) -> None:
-        self.data, self.size = data, len(data)
+    def __init__(self, data: pa.Array | pa.ChunkedArray) -> None:
+        self.data = data
+        self.size = len(data)
 
     def column(self, position: int) -> Column:
         return from_arrow(self.data)
 
-    def series(self, output: Output) -> Any:
+    def series(self, output: Output) -> pa.Array | pa.ChunkedArray:
         array = to_arrow(output, self.data.type)
         return array if isinstance(self.data, pa.Array) else pa.chunked_array([array])
 
-    def frame(self, new: list[NewColumns]) -> Any:
+    def frame(self, new: list[NewColumns]) -> pa.Table:
         like = self.data.type
         return pa.table({label: to_arrow(out, like) for _, label, out in each_new(new)})
 
@@ -89,8 +102,10 @@ class Table(Host):
     library = "arrow"
     is_frame = True
 
-    def __init__(self, data: Any) -> None:
-        self.data, self.size, self.labels = data, data.num_rows, data.column_names
+    def __init__(self, data: pa.Table | pa.RecordBatch) -> None:
+        self.data = data
+        self.size = data.num_rows
+        self.labels = data.column_names
 
     def column(self, position: int) -> Column:
         return from_arrow(self.data.column(position))
@@ -112,8 +127,9 @@ class Table(Host):
     def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
         return f"data.drop_columns({self.other_labels(positions)}).column_names"
 
-    def frame(self, new: list[NewColumns]) -> Any:
-        fields, columns = list(self.data.schema), list(self.data.columns)
+    def frame(self, new: list[NewColumns]) -> pa.Table | pa.RecordBatch:
+        fields = list(self.data.schema)
+        columns = list(self.data.columns)
         for source, label, output in each_new(new):
             old = self.data.field(source)
             array = to_arrow(output, old.type)
@@ -123,26 +139,20 @@ class Table(Host):
             else:
                 fields.append(pa.field(label, array.type))
                 columns.append(array)
-        metadata = self.data.schema.metadata
-        if pandas := self.data.schema.pandas_metadata:  # or `to_pandas` would cast results back
-            pairs = zip(self.data.schema, fields, strict=False)
-            changed = {old.name for old, now in pairs if old.type != now.type}
-            for entry in pandas["columns"]:
-                if entry["field_name"] in changed:
-                    entry.update(pandas_type="float64", numpy_type="float64", metadata=None)
-            metadata[b"pandas"] = json.dumps(pandas)
-        return type(self.data).from_arrays(columns, schema=pa.schema(fields, metadata))
+        schema = pa.schema(fields, _metadata_with(self.data.schema, fields))
+        return type(self.data).from_arrays(columns, schema=schema)
 
-    def appended(self, labels: list[Any], outputs: list[Output]) -> Any:
+    def appended(self, labels: list[Hashable], outputs: list[Output]) -> pa.Table | pa.RecordBatch:
         data = self.data
         for label, output in zip(labels, outputs, strict=True):
             data = data.append_column(str(label), to_arrow(output, pa.float64()))
         return data
 
-    def matrices(self, new: Matrices, kept: list[int]) -> Any:
-        (rows, numbers), data = new.places(), self.data
+    def matrices(self, new: Matrices, kept: list[int]) -> pa.Table | pa.RecordBatch:
+        data = self.data
+        rows, numbers = new.places()
         columns = {self.labels[position]: data.column(position).take(rows) for position in kept}
         columns["column"] = pa.array(map(str, new.names), pa.string()).take(numbers)
-        for label, output, source in new.columns([self.labels[position] for position in kept]):
+        for label, output, source in new.columns(self.labels_at(kept)):
             columns[label] = to_arrow(output, None if source is None else data.field(source).type)
         return type(data).from_pydict(columns)

@@ -29,6 +29,8 @@ from ewa_frames._engine.rows import Block, Output
 from ewa_frames._hosts import arrow, numpy
 from ewa_frames._kernels.timing import NAT
 
+PandasData = pd.Series | pd.DataFrame
+
 _WIDE = {np.dtype(code) for code in "dlqihb?"}  # some of the dtypes that give float64
 EXPRESSIONS: tuple[Any, ...] = (type(pd.col("")),) if hasattr(pd, "col") else ()  # pandas 3
 _OBJECT, _TEXT = np.dtype(object), pd.Index([""]).dtype

@@ -1,0 +1,1 @@
+"""Dask series and frames: lazy, exact, and with no shuffle."""

@@ -72,7 +72,12 @@ def test_without_a_name_only_the_calls_that_need_it_fail(name):
     copy = ModuleType(module)  # Dask's own code goes on using the original
     vars(copy).update(vars(sys.modules[module]))
     delattr(copy, gone)
-    with imported_after(lambda patch: patch.setitem(sys.modules, module, copy)):
+    real = importlib.import_module
+
+    def import_module(name, package=None):
+        return copy if name == module else real(name, package)
+
+    with imported_after(lambda patch: patch.setattr(importlib, "import_module", import_module)):
         check(NAMES[name])
 
 

@@ -16,7 +16,7 @@ from ewa_frames import Stream
 from ewa_frames._engine.history import Field, Kind
 from ewa_frames._jit import cache, run_kernel
 from ewa_frames._kernels import indexing
-from ewa_frames._stream import file as state_file
+from ewa_frames._stream.saving import file as state_file
 
 PRELUDE = """
 import os, numpy as np, polars as pl, ewa_frames
@@ -269,7 +269,8 @@ def test_a_state_file_of_the_wrong_shape_is_refused_whatever_its_checksum(tmp_pa
     with pytest.raises(ValueError, match="would not load again"):
         stream.save(tmp_path / "state")
     assert not list(tmp_path.iterdir())
-    (tmp_path / "state").write_bytes(state_file._encode(stream._options, stream._state))
+    content = state_file.Content(stream._options, stream._state)
+    (tmp_path / "state").write_bytes(state_file._encode(content))
     with pytest.raises(ValueError, match="damaged"):
         Stream.load(tmp_path / "state")
 

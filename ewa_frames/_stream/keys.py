@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ewa_frames._columns import is_text
 from ewa_frames._jit import NO_INDICES, Indices, run_kernel
 from ewa_frames._kernels import hashing
 from ewa_frames._kernels.hashing import Cells
+from ewa_frames._stream.key_cells import from_bytes, to_cells
+from ewa_frames._stream.key_types import cast, common_type
 from ewa_frames._stream.store import appended
 
 Hashed = tuple[Cells, Indices]
-_UNSIZED = {t().id for t in (pa.null, pa.string, pa.large_string, pa.binary, pa.large_binary)}
 _NO_CELLS = Cells(0, np.zeros(1, np.int64), np.zeros(0, np.uint8), np.zeros(0, bool))
 
 
@@ -60,8 +60,9 @@ class KeyTable:
         groups = self
         if not self.is_typed_as(keys):
             before = self.types or (pa.null(),) * len(keys)
-            types = tuple(_common_type(old, k.type) for old, k in zip(before, keys, strict=True))
-            keys, groups = _cast(keys, types), self._widened(types)
+            types = tuple(common_type(old, k.type) for old, k in zip(before, keys, strict=True))
+            keys = cast(keys, types)
+            groups = self._widened(types)
         if not groups.count:
             return Match(keys, np.zeros(len(keys[0]), np.int64), groups)
         return Match(keys, groups._probe(*hashed or _hashed(keys)), groups)
@@ -70,9 +71,9 @@ class KeyTable:
         """The slots of these keys, with no pass over the groups if their own types hold them."""
         if self.types and not self.is_typed_as(keys):
             for kind, key in zip(self.types, keys, strict=True):
-                _common_type(kind, key.type)
+                common_type(kind, key.type)
             with contextlib.suppress(TypeError, pa.ArrowException):
-                keys = _cast(keys, self.types)
+                keys = cast(keys, self.types)
         return self.match(keys).slots
 
     def is_typed_as(self, keys: list[pa.Array]) -> bool:
@@ -96,7 +97,7 @@ class KeyTable:
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
         cells = pa.Array.from_buffers(pa.large_binary(), self.count * width, buffers)
         return [
-            _from_bytes(cells.take(pa.array(first + n, mask=~valid[first + n])), kind)
+            from_bytes(cells.take(pa.array(first + n, mask=~valid[first + n])), kind)
             for n, kind in enumerate(self.types)
         ]
 
@@ -104,10 +105,11 @@ class KeyTable:
         if types == self.types:
             return self
         empty = KeyTable(types)
-        return empty._extended(_cast(self.keys(), types)) if self.count else empty
+        return empty._extended(cast(self.keys(), types)) if self.count else empty
 
     def _extended(self, keys: list[pa.Array]) -> "KeyTable":
-        old, new, size = self.cells, _to_cells(keys), len(keys[0])
+        old, new = self.cells, to_cells(keys)
+        size = len(keys[0])
         used = self.count * old.width
         end = int(old.offsets[used])
         cells = Cells(
@@ -116,9 +118,13 @@ class KeyTable:
             appended(old.data, end, new.data),
             appended(old.valid, used, new.valid),
         )
-        count, index, entered = self.count + size, self.index, self.count
-        if 2 * (index.filled + size) > len(index.table):
-            index, new, entered = Index(count), cells, 0
+        count = self.count + size
+        index = self.index
+        entered = self.count
+        if 2 * (index.filled + size) > len(index.table):  # so all keys enter a larger index
+            index = Index(count)
+            new = cells
+            entered = 0
         index.filled += count - entered
         hashes = _hashes(new, count - entered)
         if KeyTable(self.types, entered, cells, index)._probe(new, hashes, enter=True).any():
@@ -134,20 +140,25 @@ class KeyTable:
 
 def locate(tables: list[KeyTable], keys: list[pa.Array]) -> list[Indices]:
     """For each table, the slots of those keys that it has, and that no later table has."""
-    found, hashed = [NO_INDICES] * len(tables), None
+    found = [NO_INDICES] * len(tables)
+    hashed = None
     for number, table in reversed([*enumerate(tables)]):
-        hashed = (hashed or _hashed(keys)) if keys and table.is_typed_as(keys) else None
+        if not (keys and table.is_typed_as(keys)):
+            hashed = None
+        elif hashed is None:
+            hashed = _hashed(keys)
         slots = table.match(keys, hashed).slots
         if slots.any():
             found[number] = slots[slots > 0]
             if slots.all():
                 break
-            keys, hashed = [key.filter(slots == 0) for key in keys], None
+            keys = [key.filter(slots == 0) for key in keys]
+            hashed = None
     return found
 
 
 def _hashed(keys: list[pa.Array]) -> Hashed:
-    cells = _to_cells(keys)
+    cells = to_cells(keys)
     return cells, _hashes(cells, len(keys[0]))
 
 
@@ -155,80 +166,3 @@ def _hashes(cells: Cells, size: int) -> Indices:
     hashes = np.empty(size, np.int64)
     run_kernel(hashing.hash_keys, cells, hashes)
     return hashes
-
-
-def _to_cells(keys: list[pa.Array]) -> Cells:
-    size, kind = len(keys[0]), keys[0].type
-    if len(keys) == 1 and pa.types.is_integer(kind) and not keys[0].null_count:  # a short cut
-        offsets = np.arange(0, (size + 1) * kind.byte_width, kind.byte_width)
-        return Cells(1, offsets, keys[0].to_numpy().view(np.uint8), np.ones(size, bool))
-    columns = [_to_bytes(key) for key in keys]
-    cells = columns[0]
-    if len(keys) > 1:
-        by_key = np.arange(len(keys) * size).reshape(len(keys), size).T.ravel()
-        cells = pa.concat_arrays(columns).take(by_key)
-    _, starts, data = cells.buffers()
-    offsets = np.frombuffer(starts, np.int64, len(cells) + 1, 8 * cells.offset)
-    valid = np.ones(len(cells), bool)
-    if cells.null_count:
-        valid = cells.is_valid().to_numpy(zero_copy_only=False)
-    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return Cells(len(keys), offsets - offsets[0], content, valid)
-
-
-def _to_bytes(key: pa.Array) -> pa.Array:
-    if key.type.id in _UNSIZED:
-        return key.cast(pa.large_binary())
-    if key.type == pa.bool_():
-        key = key.cast(pa.uint8())
-    elif pa.types.is_floating(key.type):  # one zero, and NaN is missing
-        key = pa.array(key.to_numpy(zero_copy_only=False) + 0.0, from_pandas=True)
-    valid, data = key.buffers()
-    offsets = pa.py_buffer(np.arange(key.offset + len(key) + 1) * key.type.byte_width)
-    buffers = [valid, offsets, data or pa.py_buffer(b"")]
-    return pa.Array.from_buffers(pa.large_binary(), len(key), buffers, offset=key.offset)
-
-
-def _from_bytes(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    if cells.null_count == len(cells):
-        return pa.nulls(len(cells), kind)
-    if kind.id in _UNSIZED:
-        return cells.cast(kind)
-    if kind == pa.bool_():
-        return _from_bytes(cells, pa.uint8()).cast(kind)
-    return cells.cast(pa.binary(kind.byte_width)).view(kind)
-
-
-def _cast(keys: list[pa.Array], types: tuple[pa.DataType, ...]) -> list[pa.Array]:
-    try:
-        return [k if k.type == kind else k.cast(kind) for k, kind in zip(keys, types, strict=True)]
-    except pa.ArrowInvalid as error:
-        raise TypeError(
-            "this chunk's group keys differ in dtype from the earlier ones, and would lose "
-            f"digits ({error}). Read every chunk with the same dtype"
-        ) from None
-
-
-def _common_type(old: pa.DataType, new: pa.DataType) -> pa.DataType:
-    if new == old:
-        return old
-    if pa.types.is_nested(new) or isinstance(new, pa.BaseExtensionType | pa.DictionaryType):
-        raise TypeError(
-            f"a stream's group keys must be text, numbers or times; got {new}. Convert them first"
-        )
-    if getattr(old, "tz", None) and getattr(new, "tz", None):  # an instant is the same in any zone
-        new = pa.timestamp(new.unit, old.tz)
-    kinds = [old, new]
-    decimal = any(map(pa.types.is_decimal, kinds))
-    if decimal:  # Arrow would allow an integer one digit too few
-        kinds = [pa.decimal128(20) if pa.types.is_integer(kind) else kind for kind in kinds]
-    # Arrow would also turn text into bytes, and round a decimal to a float.
-    inexact = decimal and any(map(pa.types.is_floating, kinds))
-    if pa.null() in kinds or not (inexact or is_text(old) != is_text(new)):
-        with contextlib.suppress(pa.ArrowException):
-            schemas = [pa.schema({"key": kind}) for kind in kinds]
-            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    raise TypeError(
-        f"a group key is {new} in this chunk, but was {old} before, so no group would match. Read "
-        "every chunk with the same dtype"
-    )

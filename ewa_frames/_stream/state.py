@@ -1,7 +1,7 @@
 """What a stream remembers between chunks, and how a chunk changes it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ewa_frames._call import call, memory
-from ewa_frames._call.host import Host, host_for, is_label
+from ewa_frames._call.host import host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
 from ewa_frames._engine.history import History, Overlap, last_time
@@ -24,16 +24,8 @@ from ewa_frames._engine.running import summary
 from ewa_frames._jit import Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream.keys import KeyTable, Match, locate
+from ewa_frames._stream.schema import Schema, read_chunk
 from ewa_frames._stream.store import Store
-
-
-class Schema(NamedTuple):
-    """What the chunks so far have looked like."""
-
-    kind: str  # the `Host.library` of the latest
-    columns: list[Any] | None  # the smoothed columns of a frame
-    names: list[Any]  # of the results, by the plan's result and then by column
-    zones: list[str | None]  # of the times or order keys
 
 
 class Contents(NamedTuple):
@@ -49,7 +41,7 @@ class ChunkSummary(NamedTuple):
     found: summary.Summary
 
 
-def require_names(per_row: dict[str, list[Any]], rule: str) -> None:
+def require_names(per_row: Mapping[str, Sequence[object]], rule: str) -> None:
     for option, specs in per_row.items():
         for spec in filterfalse(is_label, specs):
             raise TypeError(
@@ -70,11 +62,23 @@ def _naming_groups(key_values: list[pa.Array]) -> Iterator[None]:
         raise error.naming(key if len(key) > 1 else key[0]) from None
 
 
+def _present_groups(prepared: call.Prepared) -> tuple[Rows, list[pa.Array]]:
+    """The rows with no gaps among their groups' codes, and the key of each group."""
+    rows = prepared.rows
+    last = rows.groups.end_rows()
+    present = np.flatnonzero(last >= 0)
+    if len(present) < rows.groups.count:
+        codes = arrays.take(np.cumsum(last >= 0) - 1, rows.groups.codes)
+        rows = rows._replace(groups=Grouping(rows.size, len(present), codes))
+    return rows, [keys.values_at(key, last[present]) for key in prepared.keys]
+
+
 class StreamState:
     """An update takes effect in one assignment, so no interruption can leave half of one."""
 
     def __init__(self, request: Request, overlap: Overlap) -> None:
-        self.request, self.overlap = request, overlap
+        self.request = request
+        self.overlap = overlap
         self._now = Contents(None, KeyTable(), Store())
 
     @property
@@ -98,7 +102,7 @@ class StreamState:
 
     def advance(
         self,
-        chunk: Any,
+        chunk: object,
         keep: bool = True,
         earlier: Sequence["StreamState"] = (),
         results: bool = True,
@@ -109,26 +113,22 @@ class StreamState:
         Without `results` none is made, and the plan must have no shift.
         """
         host = host_for(chunk)
-        prepared, schema = self._read(host, results)
+        prepared, schema = read_chunk(host, self.request, self.schema, results)
         rows = prepared.rows
         if not rows.any_take_part():
             outputs = pipeline_for(self.request.plan, rows).outputs(prepared.blocks)
             return call.write(host, self.request, prepared, outputs) if results else None
-        last = rows.groups.end_rows()
-        present = np.flatnonzero(last >= 0)
-        if len(present) < rows.groups.count:
-            codes = arrays.take(np.cumsum(last >= 0) - 1, rows.groups.codes)
-            rows = rows._replace(groups=Grouping(rows.size, len(present), codes))
-        key_values = [keys.values_at(key, last[present]) for key in prepared.keys]
+        rows, key_values = _present_groups(prepared)
         if earlier:
             self.recall(earlier, key_values)
         match = self.groups.match(key_values)
-        memory.require_room(self.request.plan, len(present), "groups", width(*prepared.blocks))
+        memory.require_room(self.request.plan, rows.groups.count, "groups", width(*prepared.blocks))
         history = self.store.read_fields(match.slots, self.overlap)
         rows = rows._replace(clocks=self._continue_clocks(rows.clocks, history))
         history.tails = self.store.read_tails(match.slots, self.request.plan, rows)
         with _naming_groups(key_values):
-            pipeline, result = pipeline_for(self.request.plan, rows, history), None
+            pipeline = pipeline_for(self.request.plan, rows, history)
+            result = None
             if results:
                 result = call.write(host, self.request, prepared, pipeline.outputs(prepared.blocks))
             else:
@@ -138,9 +138,9 @@ class StreamState:
             self.commit(schema, match, history, rows, rows.size - absent - pipeline.taken)
         return result
 
-    def summarise(self, chunk: Any) -> ChunkSummary | None:
+    def summarise(self, chunk: object) -> ChunkSummary | None:
         """What `absorb` needs to pass over a chunk, found without the chunks before it."""
-        prepared, schema = self._read(host_for(chunk), each_row=False)
+        prepared, schema = read_chunk(host_for(chunk), self.request, self.schema, each_row=False)
         if not prepared.rows.any_take_part():
             return None
         found, rows = summary.summarise(self.request.plan, prepared.rows, prepared.blocks)
@@ -198,39 +198,14 @@ class StreamState:
             if len(slots) or state is earlier[-1]:  # which has the finest dtypes
                 self.copy_groups(state, slots)
 
-    def _read(self, host: Host, each_row: bool) -> tuple[call.Prepared, Schema]:
-        request, before = self.request, self.schema
-        if before and before.columns and host.is_frame:
-            request = request.pinned(before.columns, ["text"])
-        prepared = call.read(host, request, chunked=True, each_row=each_row)
-        columns = host.labels_at(prepared.positions) if host.is_frame else None
-        by_default = request is not self.request and self.request.columns is None
-        if by_default and (new := set(host.numeric()) - prepared.used - set(prepared.positions)):
-            raise ValueError(
-                f"column {host.labels[min(new)]!r} is numeric in this chunk, but was not in the "
-                "first, which chose the columns to smooth. Name them with columns="
-            )
-        count = width(*prepared.blocks)
-        if before and host.size and count * len(request.suffixes) != len(before.names):
-            raise ValueError(
-                f"this chunk has {count} columns to smooth, but the stream has "
-                f"{len(before.names) // len(request.suffixes)}"
-            )
-        if columns and len(set(columns)) < len(columns):
-            raise ValueError(
-                f"a stream tells columns apart by name, but {columns} has one twice; rename it"
-            )
-        names = before.names if before else call.table_labels(host, request, prepared)
-        zones = [clock.zone for clock in prepared.rows.clocks]
-        return prepared, Schema(host.library, columns, names, zones)
-
     def _continue_clocks(self, clocks: tuple[Clock, ...], history: History) -> tuple[Clock, ...]:
         """Brings the chunk's clocks and the history's to the finer of their two units."""
         if self.schema is None:
             return clocks
         continued = []
         for number, (clock, zone) in enumerate(zip(clocks, self.schema.zones, strict=True)):
-            name, problem = last_time(number), "this chunk is ordered by {}, but earlier ones by {}"
+            name = last_time(number)
+            problem = "this chunk is ordered by {}, but earlier ones by {}"
             clock, last = times.alike(clock, Clock(history.fields[name], zone), problem)
             times.refined(self.store.fields[name], last.values.dtype)  # every group's must fit
             history.fields[name] = last.values

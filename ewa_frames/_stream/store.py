@@ -20,11 +20,12 @@ from ewa_frames._engine.rows import Rows
 from ewa_frames._engine.windows.middles import Finder
 from ewa_frames._jit import NO_INDICES, Indices
 
-Change = tuple[NDArray[Any], Indices, NDArray[Any]]  # an array, places, and their new entries
+Entries = NDArray[Any]  # floats, rows of floats, or times
+Change = tuple[Entries, Indices, Entries]  # an array, places, and their new entries
 FindMiddle = Callable[[int, Fields, range], range]  # see `Finder.middle`
 
 
-def _room(array: NDArray[Any], like: NDArray[Any], size: int) -> NDArray[Any]:
+def _room(array: Entries, like: Entries, size: int) -> Entries:
     """The array with room for `size` entries, in a dtype that later times may refine."""
     if size <= len(array):
         return array.astype(like.dtype, copy=False)
@@ -34,14 +35,14 @@ def _room(array: NDArray[Any], like: NDArray[Any], size: int) -> NDArray[Any]:
     return larger
 
 
-def appended(array: NDArray[Any], used: int, values: NDArray[Any]) -> NDArray[Any]:
+def appended(array: Entries, used: int, values: Entries) -> Entries:
     """The array, or a longer copy, with these values after its first `used`."""
     array = _room(array, values, used + len(values))
     array[used : used + len(values)] = values
     return array
 
 
-def _as_items(array: NDArray[Any]) -> NDArray[Any]:
+def _as_items(array: Entries) -> Entries:
     """Each row as one item, which NumPy moves several times faster."""
     return array if array.ndim == 1 else array.view(f"V{array.itemsize * array.shape[1]}")[:, 0]
 
@@ -54,26 +55,32 @@ class Tails(NamedTuple):
 
     extents: Indices  # each run's start, its end, and the end of its room
     fields: Fields
-    memories: dict[int, dict[Hashable, Any]]  # by slot; see `Middle.memory`
+    memories: dict[int, dict[Hashable, object]]  # by slot; see `Middle.memory`
     used: int = 0
     live: int = 0  # rows in runs and their room
 
     def read(self, slots: Indices, find: FindMiddle | None = None) -> Tail:
         starts, ends, _ = self.extents[slots].T
-        lengths, middles = ends - starts, {}
-        for group in np.flatnonzero(lengths > thresholds.SHORTEST_MIDDLE).tolist() if find else ():
-            start = int(starts[group])
-            if find and (rows := find(group, self.fields, range(start, ends[group]))):
-                memory = self.memories.setdefault(int(slots[group]), {})
-                after = rows.start - start
-                middles[group] = Middle(after, rows.start, rows.stop, self.fields, memory)
-                lengths[group] -= len(rows)
+        lengths = ends - starts
+        middles = self._middles(slots, lengths, find) if find else {}
+        for group, middle in middles.items():
+            lengths[group] -= middle.size
         places = arrays.ranges(starts, lengths)
         groups = np.repeat(np.arange(len(slots)), lengths)
         for group, middle in middles.items():
             first = np.searchsorted(groups, group)
             places[first + middle.after : first + lengths[group]] += middle.size
         return Tail(groups, {name: values[places] for name, values in self.fields.items()}, middles)
+
+    def _middles(self, slots: Indices, lengths: Indices, find: FindMiddle) -> dict[int, Middle]:
+        middles = {}
+        for group in np.flatnonzero(lengths > thresholds.SHORTEST_MIDDLE).tolist():
+            start, end, _ = self.extents[slots[group]].tolist()
+            if rows := find(group, self.fields, range(start, end)):
+                memory = self.memories.setdefault(int(slots[group]), {})
+                after = rows.start - start
+                middles[group] = Middle(after, rows.start, rows.stop, self.fields, memory)
+        return middles
 
     def written(self, slots: Indices, size: int, tail: Tail) -> tuple["Tails", list[Change]]:
         """The successor, and the changes that it needs."""
@@ -82,7 +89,8 @@ class Tails(NamedTuple):
         runs, places, moves = _placed(tail, lengths, extents[slots], self.used)
         used = max(self.used, int(runs[:, 2].max(initial=0)))
         live = self.live + _reserved(runs) - _reserved(extents[slots])
-        fields, changes = dict(self.fields), [(extents, slots, runs)]
+        fields = dict(self.fields)
+        changes: list[Change] = [(extents, slots, runs)]
         for name, values in tail.fields.items():
             array = fields[name] = _room(fields.get(name, values[:0].copy()), values, used)
             for middle, place in moves:
@@ -110,17 +118,20 @@ def _placed(
         return _runs(used, lengths), NO_INDICES, []
     short = lengths.copy()
     short[[*tail.middles]] = 0
-    runs, moves = _runs(used, short), []
+    runs = _runs(used, short)
+    moves = []
     used += int(short.sum())
     for group, middle in tail.middles.items():
-        start, length = middle.start - middle.after, lengths[group] + middle.size
+        start = middle.start - middle.after
+        length = lengths[group] + middle.size
         limit = old[group, 2]
         if start + length > limit:
             start, limit = used, used + length + length // 2
             moves.append((middle, start + middle.after))
             used = limit
         runs[group] = start, start + length, limit
-    places, ends = arrays.ranges(runs[:, 0], lengths), np.cumsum(lengths)
+    places = arrays.ranges(runs[:, 0], lengths)
+    ends = np.cumsum(lengths)
     for group, middle in tail.middles.items():
         places[ends[group] - lengths[group] + middle.after : ends[group]] += middle.size
     return runs, places, moves
@@ -177,7 +188,9 @@ class Store:
     def written(self, slots: Indices, history: History) -> "Store":
         self.settle()
         size = int(slots.max(initial=0)) + 1
-        fields, tails, changes = dict(self.fields), dict(self.tails), []
+        fields = dict(self.fields)
+        tails = dict(self.tails)
+        changes: list[Change] = []
         for name, values in history.fields.items():
             fields[name] = _room(fields.get(name, values[:0]), values, size)
             changes.append((fields[name], slots, values))

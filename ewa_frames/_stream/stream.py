@@ -4,7 +4,7 @@ import copy
 import os
 import pickle
 import threading
-from collections.abc import Collection, Mapping, MappingView, Sequence
+from collections.abc import Callable, Collection, Mapping, MappingView, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import MappingProxyType
@@ -16,11 +16,13 @@ from ewa_frames._call.host import is_label
 from ewa_frames._engine.history import Overlap
 from ewa_frames._options.declared import AnyOptions, Beta, Listed, Series, documented
 from ewa_frames._options.parse import parse, require_moments
-from ewa_frames._stream import file as state_file
 from ewa_frames._stream import tables
+from ewa_frames._stream.saving import file as state_file
 from ewa_frames._stream.state import StreamState, require_names
+from ewa_frames._stream.tables import lookup
 
 Chunk = TypeVar("Chunk")
+Started = TypeVar("Started")
 
 
 class Stream:
@@ -42,7 +44,7 @@ class Stream:
         bias_correct: bool = True,
         *,
         statistic: str | Sequence[str] = "mean",
-        other: Any = None,
+        other: object = None,
         overlap: Overlap = "raise",
         **options: Unpack[AnyOptions],
     ) -> None:
@@ -86,7 +88,7 @@ class Stream:
     def update(self, chunk: Series[Any]) -> Any: ...  # a frame, with a list of decays
     @overload
     def update(self, chunk: Chunk) -> Chunk: ...
-    def update(self, chunk: Any) -> Any:
+    def update(self, chunk: object) -> Any:
         """The result for this chunk, in its own kind. If this fails, the state stays as it was."""
         with self._turn:
             return self._state.advance(chunk)
@@ -102,7 +104,7 @@ class Stream:
         with self._turn:
             return tables.of_state(self._state, tables.LAST, self._naming)
 
-    def asof(self, where: Any, *, at: Any = None) -> Any:
+    def asof(self, where: object, *, at: object = None) -> Any:
         """The results at some times, as `ewa_frames.asof` gives them. This changes nothing.
 
         A frame comes back in its own kind, and `at` names its column of times if `times` does not.
@@ -118,7 +120,7 @@ class Stream:
         with self._turn:
             return tables.of_state(self._state, where, self._naming, at)
 
-    def drop(self, keys: Any = None, *, before: Any = None) -> None:
+    def drop(self, keys: object = None, *, before: object = None) -> None:
         """Forgets some groups, or those last seen before a time, and frees their memory.
 
         `keys` is a key, a list of keys (tuples, with several `group_by`) or a frame of them.
@@ -127,9 +129,9 @@ class Stream:
             raise TypeError("drop takes either keys or before=. For the missing key, give [None]")
         with self._turn:
             if before is None:
-                self._state.drop(tables.slots_of(self._state, keys, self._naming))
+                self._state.drop(lookup.slots_of(self._state.groups, keys, self._naming))
             else:
-                self._state.drop(tables.slots_before(self._state, before))
+                self._state.drop(lookup.slots_before(self._state, before))
 
     @property
     def skipped(self) -> int:
@@ -144,32 +146,27 @@ class Stream:
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
         count = len(self._state.groups)
-        return f"<{type(self).__name__}({options}) with {count} group{'s' * (count != 1)}>"
+        groups = "1 group" if count == 1 else f"{count} groups"
+        return f"<{type(self).__name__}({options}) with {groups}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the options and the state to one Parquet file, all at once or not at all."""
         with self._turn:  # held to the end, so that an older state never replaces a newer one
-            options, schema = self._options, self._state.schema
+            options = self._options
+            schema = self._state.schema
             if schema and options.get("columns") is not None and not is_label(options["columns"]):
                 options = options | {"columns": schema.columns}  # what a selector chose
-            state_file.save(Path(path), options, self._state, Stream._start)
+            state_file.save(Path(path), state_file.Content(options, self._state), _blank_state)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, overlap: Overlap | None = None) -> Self:
         """The stream that `save` wrote, with another `overlap` if given. A file holds no code."""
-        saved: Self = state_file.load(Path(path), cls._start)
-        if overlap is None:
-            return saved
-        stream, state = cls._start(saved._options | {"overlap": overlap})
-        state.adopt(saved._state, saved.skipped)
+        options, state = state_file.load(Path(path), _blank_state)
+        stream = _started(cls, options if overlap is None else {**options, "overlap": overlap})
+        stream._state.adopt(state, state.skipped)
         return stream
 
-    @classmethod
-    def _start(cls, options: dict[str, Any]) -> tuple[Self, StreamState]:
-        stream = cls(**options)
-        return stream, stream._state
-
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A snapshot, because pickle and copy go on reading it after the turn is over."""
         with self._turn:
             return vars(self) | {"_state": pickle.dumps(self._state), "_locks": None}
@@ -178,7 +175,15 @@ class Stream:
         vars(self).update(saved, _state=pickle.loads(saved["_state"]), _locks={})
 
 
-def _owned(option: Any) -> Any:
+def _started(kind: Callable[..., Started], options: Mapping[str, object]) -> Started:
+    return kind(**options)
+
+
+def _blank_state(options: Mapping[str, object]) -> StreamState:
+    return _started(Stream, options)._state
+
+
+def _owned(option: object) -> object:
     """An option that the caller can no longer change."""
     if not isinstance(option, Collection):
         return option

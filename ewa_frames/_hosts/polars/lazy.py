@@ -108,7 +108,8 @@ def _(data: pl.LazyFrame, request: Request, where: Any) -> pl.LazyFrame:
     asked = where.clear().collect() if is_lazy else where
     schema = tabulate(empty, chosen.converted(_without_rows), asked, naming).schema
     for option in ("times", "order_by") if where is LAST else ():
-        for label in naming.labels.get(option, ()):  # no rows cannot show how fine these are
+        # No rows cannot show how fine these are.
+        for label in map(str, naming.labels.get(option, ())):
             if label in schema and label in empty and not empty[label].dtype.is_temporal():
                 finer = pl.Float64() if empty[label].dtype.is_decimal() else schema[label]
                 schema[label] = pl.Datetime("us") if finer.is_temporal() else finer

@@ -1,0 +1,1 @@
+"""A stream's state as one Parquet file. docs/state-format.md describes the format."""

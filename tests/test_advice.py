@@ -323,8 +323,6 @@ NAMES = {name: getattr(ewa_frames, name) for name in ewa_frames.__all__} | {
         pa.array(pd.Categorical([*part], [*part], ordered=True)) for part in ("dc", "ba")
     ),
     "doubling": pd.Series([1.0, 2.0, 4.0, 8.0]),  # the latest value is the best forecast
-    "many": pd.DataFrame({"k": np.repeat(range(13), 4), "x": X * 13}),
-    "wide": pd.DataFrame(dict.fromkeys(range(13), X)),
 }
 
 
@@ -553,8 +551,8 @@ TOOLS = [
      0),
     ("doubling.ewa.fit_beta(times=df.day, per='1ns')", "a per near the rows' spacing",
      "doubling.ewa.fit_beta(times=df.day, per='1d')", 0),
-    ("x.ewa.plot(0.5, overlay=True)", "group_by",
-     "curve(x.ewa.plot(0.5, overlay=True, {}=df.b))", MEAN),
+    ("xy.ewa.plot(0.5, ax=x.ewa.plot(0.5))", "overlay=True",
+     "curve(xy.ewa.plot(0.5, ax=x.ewa.plot(0.5), {})) * 2", MEAN),
     ("x.ewa.plot(0.5, statistic=['mean', 'trend'])", "ax=",
      "curve(x.ewa.plot(0.5, statistic='trend', {}x.ewa.plot(0.5)))", TREND),
     ("x.ewa.plot(0.5, statistic='regress')", "call regress, and plot its columns",
@@ -565,9 +563,6 @@ TOOLS = [
      "curve(xy.ewa.plot(0.5, statistic='corr', {}='y'))[-3:]", CORRELATION[1:]),
     ("x.ewa.plot(0.5, statistic='sum', band=2)", "leave out band",
      "curve(x.ewa.plot(0.5, statistic='sum'))", SUM),
-    ("many.ewa.plot(0.5, group_by='k')", "Filter it",
-     "curve(many[many.k < 2].ewa.plot(0.5, group_by='k'))", MEAN),
-    ("wide.ewa.plot(0.5)", "columns=", "curve(wide.ewa.plot(0.5, {}[0]))", MEAN),
 ]
 # fmt: on
 

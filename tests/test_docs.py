@@ -13,8 +13,6 @@ import nbclient
 import nbformat
 import pytest
 
-from tests.benchmarks import __main__ as benchmarks
-
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ENDINGS = {
@@ -84,18 +82,3 @@ def test_notebook(monkeypatch):
     notebook = nbclient.execute(nbformat.read(ROOT / "examples/temperatures.ipynb", 4))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert sum("image/png" in output.get("data", ()) for output in outputs) == 3
-
-
-@pytest.mark.benchmark
-@pytest.mark.filterwarnings("default")
-@pytest.mark.parametrize(
-    "name", [name for name in benchmarks.NAMED if name not in benchmarks.GROUPS]
-)
-def test_benchmark_runs_and_agrees_with_its_peers(name):
-    if name in ("wide", "decay_for_each_row"):
-        pytest.importorskip("numbagg")
-    if name == "trend":
-        pytest.importorskip("talib")
-    if name in ("memory", "parquet", "new_keys") and sys.platform != "linux":
-        pytest.skip("peak memory is measured on Linux")
-    assert list(benchmarks.NAMED[name][0](benchmarks.Settings(smoke=True)))

@@ -1,63 +1,77 @@
-"""python -m tests.benchmarks [names]: prints each measurement beside its target, as Markdown."""
+"""Prints each measurement beside its target, or beside another checkout's, as Markdown."""
 
 import argparse
-from dataclasses import dataclass
+import os
+import tempfile
+from pathlib import Path
 
-from tests.benchmarks import (
-    calls,
-    costs,
-    crossed,
-    features,
-    grouped,
-    lag,
-    matrices,
-    state,
-    sweep,
-    targets,
-)
-from tests.benchmarks.timing import HEADER
+from tests.benchmarks import against
+from tests.benchmarks.sections import SECTIONS, SIZES, Settings, contests, names_in
+from tests.benchmarks.timing import HEADER, judge
 
-GROUPS = {"targets": targets.BENCHMARKS, "grouped": grouped.BENCHMARKS, "state": state.BENCHMARKS}
-GROUPS["features"] = features.BENCHMARKS
-GROUPS["lag"] = lag.BENCHMARKS
-GROUPS["matrices"] = matrices.BENCHMARKS
-GROUPS["costs"] = costs.BENCHMARKS
-MODULES = costs, targets, grouped, features, lag, matrices, state, sweep, calls, crossed
-NAMED = {b.__name__: [b] for module in MODULES for b in module.BENCHMARKS} | GROUPS
+PROCESSORS = {"avx2": "haswell", "sse4": "nehalem", "generic": "generic"}  # by LLVM's names
 
 
-@dataclass
-class Settings:
-    smoke: bool = False  # tiny inputs: proves that the code runs and agrees, and times nothing
-    only: str = ""
-    sizes: tuple = tuple(sweep.SIZES)
-    against: str = ""
+def parse():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help=f"any of {', '.join(SECTIONS)}, or a name from --list")
+    add("--list", action="store_true", help="name the single benchmarks, and run none")
+    add("--only", default="", help="the cases whose names hold this text, where there are many")
+    add("--sizes", nargs="+", default=tuple(SIZES), choices=SIZES, help="for sweep and calls")
+    add("--cpu", choices=PROCESSORS, help="compile for these instructions, and not this machine's")
+    add(
+        "--against",
+        type=Path,
+        metavar="CHECKOUT",
+        help="time our calls here and there, without peers; first_calls runs only if it is named",
+    )
+    arguments = parser.parse_args()
+    if arguments.against and not (arguments.against / "ewa_frames").is_dir():
+        parser.error(f"{arguments.against} has no folder ewa_frames")
+    return parser, arguments
 
-    @property
-    def budget(self):
-        """Seconds of repeats for each call."""
-        return 0 if self.smoke else 0.9
 
-    def rows(self, size):
-        return max(size // 2500, 2000) if self.smoke else size
+def compile_for(cpu):
+    """Numba reads these when it is imported, so peers that use it get the same target."""
+    cache = os.environ.get("NUMBA_CACHE_DIR") or Path(tempfile.gettempdir(), "ewa_frames-benchmark")
+    os.environ["NUMBA_CPU_NAME"] = PROCESSORS[cpu]
+    os.environ["NUMBA_CPU_FEATURES"] = ""
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(cache, cpu))
 
-    def repeats(self, count):
-        return 1 if self.smoke else count
+
+def chosen(parser, arguments):
+    wanted = arguments.names or SECTIONS
+    if arguments.against and not arguments.names:
+        wanted = [section for section in SECTIONS if section != "first_calls"]
+    for name in wanted:
+        section = name.partition(".")[0]
+        known = names_in(section) if section in SECTIONS else []
+        found = [each for each in known if name in (section, each)]
+        if not found:
+            parser.error(f"there is no benchmark {name!r}; --list names them")
+        yield from found
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMED)}; by default, all")
-    parser.add_argument("--only", default="", help="the cases whose names hold this text")
-    parser.add_argument("--against", default="", help="another checkout, for cold_calls")
-    parser.add_argument("--sizes", nargs="+", default=Settings.sizes, choices=sweep.SIZES)
-    arguments = parser.parse_args()
-    settings = Settings(False, arguments.only, arguments.sizes, arguments.against)
-    print(HEADER)
-    for name in arguments.names or [*GROUPS, "sweep", "calls", "crossed"]:
-        for benchmark in NAMED[name]:
-            for line in benchmark(settings):
-                print(line, flush=True)
+    parser, arguments = parse()
+    if arguments.cpu:
+        compile_for(arguments.cpu)
+    # A line is about warm loops, unless it starts a process of its own.
+    os.environ.setdefault("EWA_FRAMES_COMPILE", "always")
+    names = list(chosen(parser, arguments))
+    comparing = arguments.against is not None
+    settings = Settings(comparing=comparing, only=arguments.only, sizes=arguments.sizes)
+    if arguments.list:
+        print(*names, sep="\n")
+    elif comparing:
+        print(*against.report(against.compare(names, arguments.against, settings)), sep="\n")
+    else:
+        print(HEADER)
+        for name in names:
+            for contest in contests(name, settings):
+                for line in judge(contest):
+                    print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -16,12 +16,15 @@ import pandas as pd
 import polars as pl
 
 from ewa_frames import Stream
-from tests.benchmarks.targets import both
-from tests.benchmarks.timing import check, faster, race, within
+from tests.benchmarks.data import both
+from tests.benchmarks.timing import Contest, check, faster, within
 
 SIZES = {"1k": ("1k", 1000), "10M": ("1M", 1_000_000)}  # by the choice in --sizes
-BETA, HALF_LIFE, WIDE = 0.95, timedelta(minutes=10), list("wxyz")
-ALPHA, TIMED = 1 - BETA, {"halflife": HALF_LIFE, "times": "t"}
+BETA = 0.95
+ALPHA = 1 - BETA
+HALF_LIFE = timedelta(minutes=10)
+TIMED = {"halflife": HALF_LIFE, "times": "t"}
+WIDE = list("wxyz")
 BOUND = 2  # times our plain mean, for a call that neither library can spell
 
 
@@ -29,7 +32,9 @@ class Host:
     """One library's data, and the steps from which the spellings are built."""
 
     def __init__(self, frame, where):
-        self.frame, self.where, self.keys = frame, where, ["k"] * ("k" in frame.columns)
+        self.frame = frame
+        self.where = where
+        self.keys = ["k"] if "k" in frame.columns else []
         self.by = {"group_by": "k"} if self.keys else {}
 
     def ours(self, method, *arguments, **options):
@@ -307,41 +312,43 @@ def agree(work, ours, theirs):
     assert np.isfinite(ours[~known]).sum() < 0.04 * known.sum(), f"{work}: too many results"
 
 
-def measure(work, case, rows, grouped, settings):
-    # At 1M, a wide frame has as many cells as a narrow one has rows.
-    data = hosts(case, rows // len(WIDE) if case.reads == WIDE and rows > 1000 else rows, grouped)
-    ours, peers = {}, {}
-    for name, host in data.items():
-        ours[name], peers[name] = case.make(host)
+def verify(work, case, data, ours, peers):
+    for name in data:
         result = ours[name]()[list(case.results)]
         if peers[name]:
             agree(f"{work}, {name}", result, peers[name]())
         else:
             check(work, result[:20_000], list(defined_by_row(data["Polars"].frame[:20_000])))
-    spelled = all(peers.values())
-    peers = peers if spelled else {name: host.ours("mean", BETA) for name, host in data.items()}
-    if spelled and rows > 1000:  # repeats of a far slower peer would take most of the run
-        once = race(peers, 0, 1)
-        peers = {name: peers[name] for name in peers if once[name] < 2 * min(once.values())}
-    calls = {call: call for call in (*ours.values(), *peers.values())}
-    seconds = race(calls, settings.budget / 9, settings.repeats(3))
-    for name in data:
-        title, ours_took = f"{work}, {name}", seconds[ours[name]]
-        if not spelled:
-            yield within(title, ours_took, "our plain mean", seconds[peers[name]], BOUND)
-        elif rows == 1000:
-            yield faster(title, ours_took, "its own", seconds[peers[name]], 1)
+
+
+def contest(work, case, rows, grouped):
+    small = rows == 1000
+    if case.reads == WIDE and not small:
+        rows //= len(WIDE)  # a wide frame has as many cells as a narrow one has rows
+    data = hosts(case, rows, grouped)
+    ours = {}
+    peers = {}
+    for name, host in data.items():
+        ours[name], peers[name] = case.make(host)
+    claims = []
+    for name, host in data.items():
+        title = f"{work}, {name}"
+        if not peers[name]:
+            plain = {"our plain mean": host.ours("mean", BETA)}
+            claims.append(within(title, ours[name], plain, BOUND))
+        elif small:
+            claims.append(faster(title, ours[name], {"its own": peers[name]}, 1))
         else:
-            best = min(peers, key=lambda peer: seconds[peers[peer]])
-            yield faster(title, ours_took, best, seconds[peers[best]], 2)
+            claims.append(faster(title, ours[name], peers, 2))
+    return Contest(claims, partial(verify, work, case, data, ours, peers), seconds=0.1)
 
 
 def calls(settings):
-    sizes = [SIZES[size] for size in SIZES if size in settings.sizes][: 1 if settings.smoke else 2]
+    sizes = [SIZES[size] for size in SIZES if size in settings.sizes][: settings.repeats(2)]
     for (name, case), grouped, (label, rows) in product(CASES.items(), (False, True), sizes):
         if settings.only in name:
-            work = f"{name}{', groups' * grouped}, {label}"
-            yield from measure(work, case, rows, grouped, settings)
+            work = f"{name}, groups, {label}" if grouped else f"{name}, {label}"
+            yield contest(work, case, rows, grouped)
 
 
 BENCHMARKS = [calls]

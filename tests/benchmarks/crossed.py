@@ -11,9 +11,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from tests.benchmarks.grouped import X, each_over, panel, smoothed, weights
-from tests.benchmarks.targets import both, on_both
-from tests.benchmarks.timing import check, faster, race
+from tests.benchmarks.data import X, both, on_both, panel, weights
+from tests.benchmarks.grouped import appended, each_over
+from tests.benchmarks.timing import duel
 
 SIZES = {"small": (130_000, 700), "large": (2_500_000, 3000)}  # rows and groups
 WINDOW = 17
@@ -42,68 +42,83 @@ def in_span(terms, span, shift):
     return terms.rolling_sum_by("t", span, closed="both") - terms.rolling_sum(shift)
 
 
+def timed_window(halflife, terms, span, shift):
+    """Polars has no such call. Weights that grow with time do, while they stay finite."""
+    elapsed = (pl.col("t") - np.datetime64("2024", "us")).dt.total_microseconds()
+    grown = (elapsed * np.log(2) / (1e6 * halflife.total_seconds())).exp()
+    total, weight = (in_span(term * grown, span, shift) for term in terms)
+    return total / weight
+
+
+def row_window(halflife, terms, missing):
+    shares = weights(0.5 ** (1 / halflife), WINDOW)
+    if not missing:
+        return X.rolling_mean(WINDOW, shares)
+    total, weight = (term.rolling_sum(WINDOW, shares) for term in terms)  # it refuses nulls
+    return total / weight
+
+
+def where_defined(result, span, shift):
+    """Where a shift leaves nothing in the span, the spelling above divides rounding errors."""
+    return pl.when(in_span(X.is_not_null().cast(float), span, shift) > 0.5).then(result)
+
+
 def spellings(words, size, count, shift):
-    """Our options, and the same in Polars for each decay."""
-    gap, missing = timedelta(seconds=count), "missing" in words
-    scales = (1, 3, 10) if "three-decays" in words else (1,)
-    value, present = (X.fill_null(0), X.is_not_null().cast(float)) if missing else (X, 1)
+    """Our options, our half-lives, and a function that spells the same in Polars for one."""
+    gap = timedelta(seconds=count)
+    missing = "missing" in words
+    scales = [1, 3, 10] if "three-decays" in words else [1]
+    terms = (X.fill_null(0), X.is_not_null().cast(float)) if missing else (X, 1)
+
+    def shifted(expression):
+        return expression.shift(shift) if shift else expression
+
     if {"times", "window"} <= words:
-        # Polars has no such call. Weights that grow with time do, while they stay finite.
-        decays, span = [timedelta(seconds=size * scale / 100) for scale in scales], WINDOW * gap
-        options, elapsed = {"times": "t", "window": span}, pl.col("t") - np.datetime64("2024", "us")
-
-        def native(halflife):
-            rate = np.log(2) / (1e6 * halflife.total_seconds())
-            grown = (elapsed.dt.total_microseconds() * rate).exp()
-            total, weight = (in_span(e * grown, span, shift) for e in (value, present))
-            return total / weight
-    elif "times" in words:
-        decays, options = [5 * scale * gap for scale in scales], {"times": "t", "init": "first"}
-
-        def native(halflife):
-            return X.ewm_mean_by("t", half_life=halflife)
-    else:
-        decays = [5 * scale for scale in scales]
-        options = {"window": WINDOW} if "window" in words else {}
-
-        def native(halflife):
-            if not options:
-                return X.ewm_mean(half_life=halflife)
-            shares = weights(0.5 ** (1 / halflife), WINDOW)
-            if missing:  # Polars refuses nulls in a weighted window
-                return value.rolling_sum(WINDOW, shares) / present.rolling_sum(WINDOW, shares)
-            return X.rolling_mean(WINDOW, shares)
-
-    natives = [native(halflife) for halflife in decays]
-    if shift and not {"times", "window"} <= words:
-        natives = [expression.shift(shift) for expression in natives]
-    return options | {"halflife": decays if len(decays) > 1 else decays[0]}, natives
+        return (
+            {"times": "t", "window": WINDOW * gap},
+            [timedelta(seconds=size * scale / 100) for scale in scales],
+            lambda halflife: timed_window(halflife, terms, WINDOW * gap, shift),
+        )
+    if "times" in words:
+        return (
+            {"times": "t", "init": "first"},
+            [5 * scale * gap for scale in scales],
+            lambda halflife: shifted(X.ewm_mean_by("t", half_life=halflife)),
+        )
+    rows = [5 * scale for scale in scales]
+    if "window" in words:
+        return {"window": WINDOW}, rows, lambda h: shifted(row_window(h, terms, missing))
+    return {}, rows, lambda halflife: shifted(X.ewm_mean(half_life=halflife))
 
 
-def measure(case, frames, size, count, settings):
-    shift, key = int(case[-1].removeprefix("shift=")), None if "ungrouped" in case else "k"
-    options, natives = spellings(set(case), size, count, shift)
+def contest(case, frames, size, count):
+    shift = int(case[-1].removeprefix("shift="))
+    key = None if "ungrouped" in case else "k"
+    options, halflives, native = spellings(set(case), size, count, shift)
+    options["halflife"] = halflives if len(halflives) > 1 else halflives[0]
     options |= {"group_by": key, "shift": shift, "columns": "x", "suffix": "_ewa"}
     ours = on_both(frames, lambda frame: frame.ewa(**options))
-    peer = each_over(frames[1], natives, key)
-    work, expected = " ".join(case), peer()
-    for call in ours.values():
-        check(work, smoothed(call()), expected, 1e-6)
-    times = race(ours | {"peer": peer}, settings.budget / 20, settings.repeats(2))
-    for host in ours:
-        yield faster(f"{work}, {host}", times[host], "Polars", times["peer"], 2)
+    peer = {"Polars": (each_over(frames[1], map(native, halflives), key), 2)}
+    natives = [native(halflife) for halflife in halflives]
+    if {"times", "window"} <= set(case):
+        natives = [where_defined(result, options["window"], shift) for result in natives]
+    expected = each_over(frames[1], natives, key)
+    found = duel(" ".join(case), ours, peer, expected, 0.045, pick=appended, tolerance=1e-6)
+    return found._replace(rounds=2)
 
 
 def crossed(settings):
     frames = functools.lru_cache(1)(make_frames)
-    wanted = {*settings.only.split(), *["small"] * settings.smoke}
+    wanted = set(settings.only.split())
+    if settings.smoke:
+        wanted.add("small")
     for case in itertools.product(*CHOICES):
-        if wanted <= set(case):
-            size, count = SIZES[case[0]]
-            size, count = settings.rows(size), 10 if settings.smoke else count
-            count = 1 if "ungrouped" in case else count
-            made = frames(size, count, case[1], "missing" in case)
-            yield from measure(case, made, size, count, settings)
+        if not wanted <= set(case):
+            continue
+        size, count = (2000, 10) if settings.smoke else SIZES[case[0]]
+        if "ungrouped" in case:
+            count = 1
+        yield contest(case, frames(size, count, case[1], "missing" in case), size, count)
 
 
 BENCHMARKS = [crossed]

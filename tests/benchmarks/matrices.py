@@ -1,12 +1,24 @@
 """Matrices of every pair, and regression."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
 
 from ewa_frames import Decay, Stream
-from tests.benchmarks.sweep import peak_memory
-from tests.benchmarks.timing import below, check, faster, megabytes, optional, race, within
+from tests.benchmarks.data import numbagg
+from tests.benchmarks.probes import peak_memory
+from tests.benchmarks.timing import (
+    Contest,
+    below,
+    check,
+    duel,
+    faster,
+    known_size,
+    optional,
+    within,
+)
 
 BETA = 0.99
 
@@ -24,61 +36,76 @@ def numbers(result):
     return result.drop("column") if isinstance(result, pl.DataFrame) else result
 
 
+def _every_matrix(name, frame, with_numbagg):
+    rows, columns = frame.shape
+    values = np.ascontiguousarray(frame)
+    work = f"2,500 matrices of 50 columns, {name}"
+    ours = {host: partial(data.ewa.cov, BETA) for host, data in hosts(frame).items()}
+
+    def by_numbagg():
+        return numbagg.move_exp_nancovmatrix(values, alpha=1 - BETA).reshape(-1, columns)
+
+    def by_pandas():
+        return frame.ewm(alpha=1 - BETA).cov().to_numpy()
+
+    peers = {"pandas' ewm": (by_pandas, 25), "numbagg": (with_numbagg and by_numbagg, 4)}
+    yield duel(work, ours, peers, pick=lambda result: numbers(result).to_numpy(), tolerance=1e-6)
+    result = {"the result": known_size(8 * rows * columns**2)}
+    claims = [
+        within(f"{work}, {host}, memory", peak_memory(ours[host]), result, 1.2) for host in ours
+    ]
+    yield Contest(claims, rounds=1)
+
+
 def every_matrix(settings):
-    numbagg = None if settings.smoke else optional("numbagg")  # which is slow to compile
-    whole = returns(*((40, 4) if settings.smoke else (2500, 50)))
+    whole = returns(40, 4) if settings.smoke else returns(2500, 50)
     gaps = np.random.default_rng(1).random(whole.shape) < 0.05
-    for name, frame in {"no gaps": whole, "5% gaps": whole.mask(gaps)}.items():
-        ours = {host: lambda f=f: f.ewa.cov(BETA) for host, f in hosts(frame).items()}
-        peers = {"pandas' ewm": lambda f=frame: f.ewm(alpha=1 - BETA).cov()}
-        expected = peers["pandas' ewm"]().to_numpy()
-        if numbagg:
-            values = np.ascontiguousarray(frame)
-            peers["numbagg"] = lambda v=values: numbagg.move_exp_nancovmatrix(v, alpha=1 - BETA)
-            check("numbagg", peers["numbagg"]().reshape(expected.shape), expected, 1e-6)
-        for host, call in ours.items():
-            check(host, numbers(call()).to_numpy(), expected)
-        seconds = race(ours | peers, settings.budget)
-        for host, call in ours.items():
-            work = f"2,500 matrices of 50 columns, {name}, {host}"
-            for peer in peers:
-                yield faster(
-                    work, seconds[host], peer, seconds[peer], 4 if peer == "numbagg" else 25
-                )
-            peak = peak_memory(call)
-            yield within(f"{work}, memory", peak, "the result", expected.nbytes, 1.2, megabytes)
+    with_numbagg = None if settings.smoke else numbagg  # which is slow to compile
+    yield from _every_matrix("no gaps", whole, with_numbagg)
+    yield from _every_matrix("5% gaps", whole.mask(gaps), with_numbagg)
+
+
+def _last_matrix(name, frame, peer, limit):
+    rows, columns = frame.shape
+    ours = {
+        f"the last matrix of 2,500 × 500, {name}, {host}": partial(
+            f.ewa.last, BETA, statistic="cov"
+        )
+        for host, f in hosts(frame).items()
+    }
+
+    def verify():
+        first = frame.ewm(alpha=1 - BETA).cov(frame["x0"]).iloc[-1]
+        for work, call in ours.items():
+            check(work, call()["x0"], first)
+
+    yield Contest([within(work, ours[work], {"np.cov": peer}, limit) for work in ours], verify)
+    size = {"input and result": known_size(8 * columns * (rows + columns))}
+    claims = [within(f"{work}, memory", peak_memory(ours[work]), size, 5) for work in ours]
+    yield Contest(claims, rounds=1)
 
 
 def last_matrix(settings):
-    whole = returns(*((40, 8) if settings.smoke else (2500, 500)))
-    (rows, columns), values = whole.shape, whole.to_numpy()
-    weights, starts = BETA ** np.arange(rows)[::-1], np.linspace(0, 0.9 * rows, columns)
-    ragged = whole.mask(np.arange(rows)[:, None] < starts)
-
-    def peer():
-        return np.cov(values, rowvar=False, aweights=weights)
-
-    for name, frame, times in ("no gaps", whole, 1), ("ragged", ragged, 5):
-        ours = {h: lambda f=f: f.ewa.last(BETA, statistic="cov") for h, f in hosts(frame).items()}
-        first = frame.ewm(alpha=1 - BETA).cov(frame["x0"]).iloc[-1]
-        for host, call in ours.items():
-            check(host, numbers(call())["x0"], first)
-        seconds = race(ours | {"np.cov": peer}, settings.budget)
-        for host, call in ours.items():
-            work, size = f"the last matrix of 2,500 × 500, {name}, {host}", 8 * columns**2
-            yield within(work, seconds[host], "np.cov", seconds["np.cov"], times)
-            size += values.nbytes
-            yield within(
-                f"{work}, memory", peak_memory(call), "input and result", size, 5, megabytes
-            )
+    whole = returns(40, 8) if settings.smoke else returns(2500, 500)
+    rows, columns = whole.shape
+    starts = np.linspace(0, 0.9 * rows, columns)
+    peer = partial(np.cov, whole.to_numpy(), rowvar=False, aweights=BETA ** np.arange(rows)[::-1])
+    yield from _last_matrix("no gaps", whole, peer, 1)
+    yield from _last_matrix("ragged", whole.mask(np.arange(rows)[:, None] < starts), peer, 5)
 
 
 def daily_matrix(settings):
-    frame, stream = returns(20, 4 if settings.smoke else 500), Stream(BETA, statistic="cov")
+    frame = returns(20, 4 if settings.smoke else 500)
+    stream = Stream(BETA, statistic="cov")
     stream.update(frame[:-1])
-    check("stream", stream.update(frame[-1:]).to_numpy(), frame.ewa.last(BETA, statistic="cov"))
-    seconds = race({"ours": lambda: stream.update(frame[-1:])}, settings.budget)
-    yield below("a stream's update of 500 columns by one row", seconds["ours"], 0.05)
+
+    def update():
+        return stream.update(frame[-1:])
+
+    def verify():
+        check("stream", update().to_numpy(), frame.ewa.last(BETA, statistic="cov"))
+
+    yield Contest([below("a stream's update of 500 columns by one row", update, 0.05)], verify)
 
 
 def _peers(frame, on, window):
@@ -94,27 +121,37 @@ def _peers(frame, on, window):
     return {}
 
 
-def regression(settings):
-    for count, window, target in (1, None, 30), (3, None, 8), (1, 250, 20), (3, 250, 5):
-        frames = hosts(returns(settings.rows(1_000_000), count + 1))
-        on, beta = [f"x{n + 1}" for n in range(count)], 1.0 if window else BETA
-        options = {"on": on, "beta": beta, "window": window, "columns": "x0"}
-        ours = {host: lambda f=f, o=options: f.ewa.regress(**o) for host, f in frames.items()}
-        peers = {} if settings.smoke else _peers(frames["Polars"], on, window)
+def _regression(settings, count, window, target):
+    frames = hosts(returns(settings.rows(1_000_000), count + 1))
+    on = [f"x{n + 1}" for n in range(count)]
+    beta = 1.0 if window else BETA
+    options = {"on": on, "beta": beta, "window": window, "columns": "x0"}
+    ours = {host: partial(frame.ewa.regress, **options) for host, frame in frames.items()}
+    peers = {} if settings.smoke else _peers(frames["Polars"], on, window)
+
+    def verify():
         recent = frames["pandas"][-(window or 5000) :].assign(one=1.0)
         recent = recent.mul(beta ** (np.arange(len(recent))[::-1] / 2), axis=0)
         best = np.linalg.lstsq(recent[[*on, "one"]], recent["x0"])[0]
         for host, call in ours.items():
             check(host, [call()[f"x0_{name}"].to_numpy()[-1] for name in (*on, "intercept")], best)
         for peer, call in peers.items():
-            check(peer, [*(call()[-1] if window else call()[-1].values())], best, 1e-5)
-        seconds = race(ours | peers, settings.budget)
-        for host in ours:
-            work = f"regress, 1M rows on {count}{', window=250' * bool(window)}, {host}"
-            for peer in peers:
-                yield faster(work, seconds[host], peer, seconds[peer], target)
-            if not peers:
-                yield below(work, seconds[host], 0.35 / target)
+            last = call()[-1]
+            check(peer, list(last if window else last.values()), best, 1e-5)
+
+    work = f"regress, 1M rows on {count}"
+    if window:
+        work += f", window={window}"
+    if peers:
+        claims = [faster(f"{work}, {host}", ours[host], peers, target) for host in ours]
+    else:
+        claims = [below(f"{work}, {host}", ours[host], 0.35 / target) for host in ours]
+    return Contest(claims, verify)
+
+
+def regression(settings):
+    for count, window, target in (1, None, 30), (3, None, 8), (1, 250, 20), (3, 250, 5):
+        yield _regression(settings, count, window, target)
 
 
 BENCHMARKS = [every_matrix, last_matrix, daily_matrix, regression]

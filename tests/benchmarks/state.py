@@ -1,9 +1,10 @@
 """Streams, running averages, files larger than memory, Dask, and fitting."""
 
+import contextlib
 import itertools
-import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,26 +14,32 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ewa_frames import RunningAverage, Stream
-from tests.benchmarks.targets import PEAK, RANDOM, both, in_new_process
-from tests.benchmarks.timing import below, check, faster, megabytes, race, within
+from tests.benchmarks.data import HOSTS, NATIVE, RANDOM, both, label, on_both
+from tests.benchmarks.probes import HAS_PEAK, PEAK, in_new_process
+from tests.benchmarks.timing import Contest, Figure, below, check, duel, faster, megabytes, within
+
+
+def _in_chunks(work, frame, options):
+    size = len(frame) // 10
+    chunks = [frame[start : start + size] for start in range(0, len(frame), size)]
+
+    def streamed():
+        stream = Stream(0.9, **options)
+        return [stream.update(chunk)["x"] for chunk in chunks]
+
+    def whole():
+        return frame.ewa(0.9, **options)["x"]
+
+    claim = within(work, streamed, {"whole call": whole}, 1.25)
+    return Contest([claim], lambda: check(work, np.concatenate(streamed()), whole()))
 
 
 def large_chunks(settings):
     size = settings.rows(10_000_000)
     frames = both(x=RANDOM.normal(size=size), k=RANDOM.integers(0, 10_000, size))
-    for host, frame in zip(("pandas", "Polars"), frames, strict=True):
-        chunks = [frame[start : start + size // 10] for start in range(0, size, size // 10)]
+    for host, frame in zip(HOSTS, frames, strict=True):
         for name, options in (("no groups", {"columns": "x"}), ("10k groups", {"group_by": "k"})):
-
-            def streamed(options=options, chunks=chunks):
-                stream = Stream(0.9, **options)
-                return [stream.update(chunk)["x"] for chunk in chunks]
-
-            calls = {"stream": streamed, "whole": lambda f=frame, o=options: f.ewa(0.9, **o)["x"]}
-            check("Stream", np.concatenate(streamed()), calls["whole"]())
-            times = race(calls, settings.budget)
-            work = f"`Stream`, ten 1M-row chunks, {name}, {host}"
-            yield within(work, times["stream"], "whole call", times["whole"], 1.25)
+            yield _in_chunks(f"`Stream`, ten 1M-row chunks, {name}, {host}", frame, options)
 
 
 def small_chunks(settings):
@@ -43,14 +50,16 @@ def small_chunks(settings):
         chunks = [pl.DataFrame({"k": k, "x": RANDOM.normal(size=100)}) for k in keys]
         return lambda: [stream.update(chunk) for chunk in chunks]
 
-    times = race({"many": feeder(settings.rows(1_000_000)), "few": feeder(100)}, settings.budget)
-    many, few = (seconds / settings.repeats(500) for seconds in times.values())
-    yield within("`Stream`, 100-row chunk, 1M groups seen", many, "100 groups seen", few, 2)
+    work = "`Stream`, 500 chunks of 100 rows, 1M groups seen"
+    many = feeder(settings.rows(1_000_000))
+    yield Contest([within(work, many, {"100 groups seen": feeder(100)}, 2)])
 
 
 class Bare:
     def __init__(self, beta):
-        self.beta, self.v, self.t = beta, 0.0, 0
+        self.beta = beta
+        self.v = 0.0
+        self.t = 0
 
     def update(self, x):
         self.t += 1
@@ -58,24 +67,23 @@ class Bare:
         return self.v / (1 - self.beta**self.t)
 
 
+def _feed(kind, values):
+    average = kind(0.9)
+    for value in values:
+        result = average.update(value)
+    return result
+
+
 def running(settings):
-    def per_update(xs):
-        def feed(kind):
-            average = kind(0.9)
-            for x in xs:
-                result = average.update(x)
-            return result
+    floats = RANDOM.normal(size=5000).tolist()
+    ours = partial(_feed, RunningAverage, floats)
+    bare = partial(_feed, Bare, floats)
+    claim = within("`RunningAverage.update`, 5,000 floats", ours, {"bare class": bare}, 3)
+    yield Contest([claim], lambda: check(claim.work, ours(), bare()))
 
-        check("RunningAverage", [feed(RunningAverage)] * 2, [feed(Bare)] * 2)
-        times = race(
-            {kind: lambda k=kind: feed(k) for kind in (RunningAverage, Bare)}, settings.budget
-        )
-        return [seconds / len(xs) for seconds in times.values()]
-
-    ours, bare = per_update(RANDOM.normal(size=5000).tolist())
-    yield within("`RunningAverage.update`, a float", ours, "bare class", bare, 3)
-    ours, bare = per_update(list(RANDOM.normal(size=(4, settings.rows(1_000_000)))) * 10)
-    yield faster("`RunningAverage.update`, 1M elements", ours, "NumPy", bare, 2)
+    arrays = list(RANDOM.normal(size=(4, settings.rows(1_000_000)))) * 10
+    calls = {"40 arrays of 1M": partial(_feed, RunningAverage, arrays)}
+    yield duel("`RunningAverage.update`", calls, {"NumPy": (partial(_feed, Bare, arrays), 2)})
 
 
 def random_table(size, seed):
@@ -83,38 +91,50 @@ def random_table(size, seed):
     return pa.table({"k": random.integers(0, 10_000, size), "x": random.normal(size=size)})
 
 
-def parquet(settings):
-    if sys.platform != "linux":
-        return
-    code = """
+COPY = """
 import time, polars as pl, ewa_frames
-pl.DataFrame({{"k": [1, 2], "x": 0.0}}).lazy().ewa(0.9, group_by="k", streaming=True).collect()
+pl.DataFrame(dict(k=[1, 2], x=0.0)).lazy().ewa(0.9, group_by="k", streaming=True).collect()
 start = time.perf_counter()
-pl.scan_parquet("{0}/in.parquet"){1}.sink_parquet("{0}/out.parquet")
-print([time.perf_counter() - start, {2}])"""
-    runs, group = {}, settings.rows(1_000_000)
+pl.scan_parquet({source!r}){step}.sink_parquet({sink!r})
+report = dict(seconds=time.perf_counter() - start, bytes={peak})"""
+
+
+def _write(path, groups, size):
+    with pq.ParquetWriter(path, random_table(1, 0).schema) as writer:
+        for seed in range(groups):
+            writer.write_table(random_table(size, seed))
+
+
+def parquet(settings):
+    if not HAS_PEAK:
+        return
+    size = settings.huge(1_000_000)
+    groups = 10 if settings.smoke else 200
     with tempfile.TemporaryDirectory() as folder:
-        for millions in (20, 200)[: settings.repeats(2)]:
-            with pq.ParquetWriter(Path(folder, "in.parquet"), random_table(1, 0).schema) as writer:
-                for seed in range(millions):
-                    writer.write_table(random_table(group, seed))
-            steps = ["", '.ewa(0.9, group_by="k", streaming=True)'] * settings.repeats(2)
-            done = [in_new_process(code.format(folder, step, PEAK)) for step in steps]
-            runs[millions] = min(done[0::2])[0], min(done[1::2])[0], max(p for _, p in done[1::2])
-            first = [
-                pl.scan_parquet(Path(folder, f"{n}.parquet")).head(5 * group).collect()
-                for n in ("in", "out")
-            ]
-            check(
-                "streaming",
-                first[1]["x"],
-                first[0].select(pl.col("x").ewm_mean(alpha=0.1).over("k")),
+        long, short, sink = (str(Path(folder, name)) for name in ("long", "short", "sink"))
+        _write(long, groups, size)
+        _write(short, groups // 10, size)
+
+        def copy(source, step='.ewa(0.9, group_by="k", streaming=True)'):
+            return in_new_process(COPY.format(source=source, step=step, sink=sink, peak=PEAK))
+
+        def verify():
+            copy(long)()
+            given, result = (
+                pl.scan_parquet(path).head(5 * size).collect() for path in (long, sink)
             )
-    copy, ours, peak = runs[millions]
-    work = "Parquet to Parquet, 200M rows, 10k groups"
-    yield within(work, ours, "Polars' copy", copy, 1.5)
-    yield below(f"{work}, peak memory", peak, 1e9, megabytes)
-    yield within(f"{work}, peak memory", peak, "20M rows", runs[20][2], 1.25, megabytes)
+            check("streaming", result["x"], given.select(NATIVE.over("k")))
+
+        work = f"Parquet to Parquet, {label(groups * size)} rows, 10k groups"
+        ours = copy(long)
+        peak = Figure(ours, "bytes", megabytes)
+        tenth = {"a tenth of the rows": Figure(copy(short), "bytes", megabytes)}
+        claims = [
+            within(work, Figure(ours), {"Polars' copy": Figure(copy(long, ""))}, 1.5),
+            below(f"{work}, peak memory", peak, 1e9),
+            within(f"{work}, peak memory", peak, tenth, 1.25),
+        ]
+        yield Contest(claims, verify, rounds=2)
 
 
 def make_partition(number, size):
@@ -127,52 +147,59 @@ def by_pandas(part, beta):
     return part.sort_index().groupby("k")["x"].ewm(alpha=1 - beta).mean().droplevel(0)
 
 
-def cluster(settings):
+@contextlib.contextmanager
+def _on_cluster(workers, size):
+    """A client, and a frame of 20 partitions that its single-threaded workers hold in memory."""
     import dask.dataframe as dd
     from distributed import Client, LocalCluster, wait
 
     import ewa_frames.dask  # noqa: F401
 
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            env={"EWA_FRAMES_THREADS": "1"},
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=40,
+        ) as local,
+        Client(local, set_as_default=False) as client,
+        client.as_current(),
+    ):
+        # Left to itself, Dask may put two thirds of the input on one worker.
+        homes = itertools.cycle(client.nthreads())
+        parts = [client.submit(make_partition, n, size, workers=next(homes)) for n in range(20)]
+        frame = client.persist(dd.from_delayed(parts, meta=make_partition(0, 0)))
+        wait(frame)
+        yield client, frame
+
+
+def cluster(settings):
+    size = settings.huge(2_500_000)
+    runs = itertools.count()
+
     def beta():
         """A little different each time, or the scheduler may still hold the last result."""
         return 0.9 + next(runs) * 1e-14
 
-    def total(result):
-        """Makes Dask compute every row, without sending them all to the client."""
-        return result.sum().compute()
+    # A sum makes Dask compute every row, without sending them all to the client.
+    def ours(client, frame):
+        with client.as_current():
+            return frame.ewa(beta(), group_by="k")["x"].sum().compute(scheduler=client)
 
-    times, runs = {}, itertools.count()
-    for workers in (1, 2):
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with (
-            LocalCluster(
-                n_workers=workers, env={"EWA_FRAMES_THREADS": "1"}, silence_logs=40, **options
-            ) as local,
-            Client(local) as client,
-        ):
-            # Left to itself, Dask may put two thirds of the input on one worker.
-            homes, size = itertools.cycle(client.nthreads()), settings.rows(2_500_000)
-            parts = [client.submit(make_partition, n, size, workers=next(homes)) for n in range(20)]
-            frame = dd.from_delayed(parts, meta=make_partition(0, 0)).persist()
-            wait(frame)
-            calls = {workers: lambda f=frame: total(f.ewa(beta(), group_by="k")["x"])}
-            times |= race(calls, 6 * settings.budget, settings.repeats(3))
-            if workers == 2:  # afterwards, because a shuffle leaves the workers short of memory
-                peer = {
-                    "shuffle": lambda f=frame: total(
-                        f.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float))
-                    )
-                }
-                check("Dask", [calls[2]()] * 2, [peer["shuffle"]()] * 2)
-                times |= race(peer, 0, 1)
-    yield faster(
-        "Dask, 50M rows, 10k groups, two workers",
-        times[2],
-        "shuffle and `ewm`",
-        times["shuffle"],
-        5,
-    )
-    yield faster("Dask, 50M rows, 10k groups, two workers", times[2], "one worker", times[1], 1.6)
+    def shuffled(client, frame):
+        means = frame.shuffle("k").map_partitions(by_pandas, beta(), meta=("x", float))
+        return means.sum().compute(scheduler=client)
+
+    work = f"Dask, {label(20 * size)} rows, 10k groups"
+    with _on_cluster(1, size) as one, _on_cluster(2, size) as two:
+        single = {"one worker": partial(ours, *one)}
+        yield Contest([faster(f"{work}, two workers", partial(ours, *two), single, 1.6)], seconds=5)
+        if not settings.comparing:  # last, because a shuffle leaves the workers short of memory
+            peer = {"shuffle and `ewm`": (partial(shuffled, *two), 5)}
+            yield duel(work, {"two workers": partial(ours, *two)}, peer)._replace(rounds=1)
 
 
 def with_new_keys(number, size):
@@ -192,40 +219,44 @@ def over_new_keys(count, size):
 
 
 def new_keys(settings):
-    if sys.platform != "linux":
+    if not HAS_PEAK:
         return
-    size = settings.rows(50_000)
-    whole = pd.concat(with_new_keys(number, size) for number in range(3))
-    check("Dask", [over_new_keys(3, size)()] * 2, [by_pandas(whole, 0.9).sum()] * 2)
-    code = """
-from tests.benchmarks.state import over_new_keys, race
-over_new_keys(2, {1})()
-print([race({{0: over_new_keys({0}, {1})}}, 0, {2})[0], {3}])"""
-    (few, _), (many, peak) = (
-        in_new_process(code.format(count, size, settings.repeats(3), PEAK))
-        for count in ((2, 4) if settings.smoke else (20, 200))
-    )
-    work = "Dask, 200 partitions of 50k rows, ever-new keys"
-    yield within(work, many, "20 partitions", few, 12)
-    yield below(f"{work}, peak memory", peak, 2e9, megabytes)
+    size = settings.huge(50_000)
+
+    def verify():
+        whole = pd.concat(with_new_keys(number, size) for number in range(3))
+        check("Dask", over_new_keys(3, size)(), by_pandas(whole, 0.9).sum())
+
+    def run(count):
+        return in_new_process(f"""
+from tests.benchmarks.state import over_new_keys
+from tests.benchmarks.timing import best_time
+over_new_keys(2, {size})()
+seconds = min(best_time(over_new_keys({count}, {size}), 0) for _ in range({settings.repeats(3)}))
+report = dict(seconds=seconds, bytes={PEAK})""")
+
+    few, many = (run(2), run(4)) if settings.smoke else (run(20), run(200))
+    work = f"Dask, 200 partitions of {label(size)} rows, ever-new keys"
+    claims = [
+        within(work, Figure(many), {"20 partitions": Figure(few)}, 12),
+        below(f"{work}, peak memory", Figure(many, "bytes", megabytes), 2e9),
+    ]
+    yield Contest(claims, verify, rounds=1)
 
 
 def fitting(settings):
-    from statsmodels.tsa.holtwinters import SimpleExpSmoothing
-
     size = settings.rows(100_000)
     x = RANDOM.normal(size=size).cumsum() + RANDOM.normal(0, 5, size)
 
     def theirs():
+        from statsmodels.tsa.holtwinters import SimpleExpSmoothing
+
         with warnings.catch_warnings(action="ignore"):
             model = SimpleExpSmoothing(x, initialization_method="known", initial_level=x[0])
             return 1 - model.fit().params["smoothing_level"]
 
-    for host, series in (("pandas", pd.Series(x)), ("Polars", pl.Series(x))):
-        calls = {"ours": lambda s=series: s.ewa.fit_beta(init="first"), "theirs": theirs}
-        check("fit_beta", *([call()] * 2 for call in calls.values()), tolerance=1e-3)
-        times = race(calls, settings.budget)
-        yield faster(f"`fit_beta`, 100k, {host}", times["ours"], "statsmodels", times["theirs"], 20)
+    ours = on_both((pd.Series(x), pl.Series(x)), lambda series: series.ewa.fit_beta(init="first"))
+    yield duel("`fit_beta`, 100k", ours, {"statsmodels": (theirs, 20)}, tolerance=1e-3)
 
 
 BENCHMARKS = [large_chunks, small_chunks, running, parquet, cluster, new_keys, fitting]

@@ -4,8 +4,8 @@ From 100k rows the target is twice the faster of pandas and Polars, each on its 
 `over` and `agg`, no slower than Polars). Below that it is no slower than the host's own call.
 """
 
-import tracemalloc
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,12 @@ import polars as pl
 import pyarrow as pa
 
 import ewa_frames
+from tests.benchmarks.probes import peak_memory
+from tests.benchmarks.sections import SIZES
 from tests.benchmarks.state import over_new_keys
-from tests.benchmarks.timing import check, faster, megabytes, race, within
+from tests.benchmarks.timing import Contest, check, faster, within
 
-SIZES = {"1k": 1000, "100k": 100_000, "10M": 10_000_000}
-POOLS = []  # a pool must outlive its buffers
+SECONDS = 0.225
 
 
 @dataclass
@@ -130,20 +131,26 @@ class Setup:
     """A case's data in both libraries, and each way to compute its result."""
 
     def __init__(self, case, size):
-        self.case, random, options = case, np.random.default_rng(size), case.options
+        self.case = case
+        random = np.random.default_rng(size)
         self.rows = size // case.width  # a wide frame has as many cells as a narrow one has rows
         self.names = ["x", *(f"x{number}" for number in range(1, case.width))]
         columns = {name: (case.values or walk)(random, self.rows) for name in self.names}
         found = case.keys(random, size) if case.keys else {}
         self.keys = list(found)
-        self.options = {"beta": case.beta, **options} | ({"group_by": self.keys} if found else {})
+        self.options = {"beta": case.beta, **case.options}
+        if found:
+            self.options["group_by"] = self.keys
         if case.statistic in ("cov", "corr"):
             self.options |= {"other": "w", "columns": "x"}  # the peers leave out w with itself
-        stamps = np.datetime64("2025", "us") + random.integers(1, 3 * 10**6, size).cumsum()
+
+        def stamps():
+            return np.datetime64("2025", "us") + random.integers(1, 3 * 10**6, size).cumsum()
+
         makers = {
             "w": lambda: random.random(size),
-            "t": lambda: stamps,
-            "shuffled": lambda: random.permutation(stamps),
+            "t": stamps,
+            "shuffled": lambda: random.permutation(stamps()),
         }
         columns |= found | {
             name: make() for name, make in makers.items() if name in self.options.values()
@@ -153,7 +160,8 @@ class Setup:
         )
         self.pandas = (case.pandas or pd.DataFrame)(table.to_pandas())
         self.polars = (case.polars or pl.DataFrame)(pl.from_arrow(table))
-        self.table, self.function = table, getattr(ewa_frames, case.statistic)
+        self.table = table
+        self.function = getattr(ewa_frames, case.statistic)
         self.alone = len(columns) == 1
 
     def pick(self, frame):
@@ -164,18 +172,25 @@ class Setup:
             return lambda series=frame["x"]: self.function(series, **self.options)
         return lambda: self.pick(self.function(frame, **self.options))
 
-    def by_pandas(self):
-        case, options, frame = self.case, self.case.options, self.pandas
+    def pandas_can(self):
+        options = self.case.options
         if {"window", "weights", "order_by", "bias_correct", "keep_missing"} & options.keys():
-            return None
+            return False
         if options.get("init") == "sma" or "shuffled" in options.values():
+            return False
+        if not self.keys:
+            return True
+        if self.case.statistic in ("zscore", "corr") or {"shift", "times"} & options.keys():
+            return False
+        # That would take minutes, and pandas is never the faster peer there.
+        return self.case.name != "a group for each row" or self.rows <= 100_000
+
+    def by_pandas(self):
+        if not self.pandas_can():
             return None
-        if self.keys and (
-            case.statistic in ("zscore", "corr") or {"shift", "times"} & options.keys()
-        ):
-            return None
-        if self.keys and frame["k"].nunique() > 100_000:  # minutes, and never the faster peer
-            return None
+        case = self.case
+        options = case.options
+        frame = self.pandas
         spelled = {"alpha": 1 - case.beta, "adjust": "init" not in options}
         spelled |= {name: options[name] for name in ("min_periods", "ignore_na") if name in options}
         if "times" in options:
@@ -279,51 +294,41 @@ class Setup:
         }
 
 
-def measure(case, size, label, settings):
-    """A line for each interface that has a peer."""
-    setup = Setup(case, size)
-    peers = {"pandas": setup.by_pandas(), "Polars": setup.by_polars()}
-    entries = {
-        host: (setup.ours(getattr(setup, host.lower())), peers[host], None) for host in peers
-    }
-    entries |= setup.other_interfaces() if case.interfaces else {}
+def verify(case, entries, peers):
     # Polars computes float32 in float32, and rounds a half-life to microseconds.
     tolerance = 1e-4 if case.name == "float32" or "times" in case.options else 1e-6
-    for name, (ours, own, least) in entries.items():
-        for peer in filter(None, [own] if least or own else peers.values()):
+    for name, (ours, own, _) in entries.items():
+        for peer in [own] if own else peers.values():
             check(f"{case.name}, {name}", ours(), peer(), tolerance)
-    calls = [call for ours, own, _ in entries.values() for call in (ours, own) if call]
-    times = race(dict(zip(calls, calls, strict=True)), settings.budget / 4)
+
+
+def contest(setup, label):
+    """A line for each interface that has a peer."""
+    case = setup.case
+    entries = {
+        "pandas": (setup.ours(setup.pandas), setup.by_pandas(), None),
+        "Polars": (setup.ours(setup.polars), setup.by_polars(), None),
+    }
+    peers = {host: own for host, (_, own, _) in entries.items() if own}
+    if case.interfaces:
+        entries |= setup.other_interfaces()
+    claims = []
     for name, (ours, own, least) in entries.items():
+        work = f"{case.name}, {label}, {name}"
         if least or label == "1k":
-            rivals, target = {"its own": own}, 1
-        else:
-            rivals, target = peers, 2
-        if rivals := {rival: times[call] for rival, call in rivals.items() if call}:
-            best = min(rivals, key=rivals.get)
-            yield faster(f"{case.name}, {label}, {name}", times[ours], best, rivals[best], target)
+            if own:
+                claims.append(faster(work, ours, {"its own": own}, 1))
+        elif peers:
+            claims.append(faster(work, ours, peers, 2))
+    return Contest(claims, partial(verify, case, entries, peers), SECONDS)
 
 
-def peak_memory(call):
-    """Of NumPy and of Arrow, which are all that we allocate from."""
-    usual = pa.default_memory_pool()
-    POOLS.append(pa.proxy_memory_pool(usual))
-    pa.set_memory_pool(POOLS[-1])
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1] + POOLS[-1].max_memory()
-    tracemalloc.stop()
-    pa.set_memory_pool(usual)
-    return peak
-
-
-def growth(case, size, settings):
-    setups = Setup(case, size), Setup(case, size // 10)
-    calls = {number: setup.ours(setup.polars) for number, setup in enumerate(setups)}
-    large, small = race(calls, settings.budget / 4).values()
-    yield within(f"{case.name}, time at 10M", large, "1M", small, 12)
-    large, small = map(peak_memory, calls.values())
-    yield within(f"{case.name}, memory at 10M", large, "1M", small, 12, megabytes)
+def growth(work, large, small, name_of_small, settings):
+    """Ten times the work takes at most twelve times the time, and the memory."""
+    yield Contest([within(f"{work}, time", large, {name_of_small: small}, 12)], seconds=SECONDS)
+    if not settings.comparing:  # tracing allocations takes long
+        rival = {name_of_small: peak_memory(small)}
+        yield Contest([within(f"{work}, memory", peak_memory(large), rival, 12)], rounds=1)
 
 
 def noise(rows, columns):
@@ -352,7 +357,7 @@ def decays(convert):
 
 
 def partitions(count, settings):
-    return over_new_keys(count, settings.rows(10_000))
+    return over_new_keys(count, settings.huge(10_000))
 
 
 def groups(chunks):
@@ -382,29 +387,31 @@ SHAPES = {
 }
 
 
-def shape_growth(name, settings):
-    count, make = SHAPES[name]
-    counts = (20, 10) if settings.smoke else (count, count // 10)
-    calls = {number: make(number, settings) for number in counts}
-    large, small = race(calls, settings.budget / 4, settings.repeats(3)).values()
-    yield within(f"{name}, time at {count:,}", large, f"{count // 10:,}", small, 12)
-    large, small = map(peak_memory, calls.values())
-    yield within(f"{name}, memory at {count:,}", large, f"{count // 10:,}", small, 12, megabytes)
-
-
-def sweep(settings):
-    for name in SHAPES:
+def shapes(settings):
+    for name, (count, make) in SHAPES.items():
         if settings.only in name and "10M" in settings.sizes:
-            yield from shape_growth(name, settings)
+            large = make(20 if settings.smoke else count, settings)
+            small = make(10 if settings.smoke else count // 10, settings)
+            yield from growth(f"{name}, at {count:,}", large, small, f"{count // 10:,}", settings)
+
+
+def _at_size(case, label, settings):
+    size = SIZES[label] if label == "1k" else settings.rows(SIZES[label])
+    if size // case.width < 10:
+        return
+    setup = Setup(case, size)
+    found = contest(setup, label)
+    yield found
+    if label == "10M" and not (settings.comparing and found.claims):
+        tenth = Setup(case, size // 10)
+        calls = setup.ours(setup.polars), tenth.ours(tenth.polars)
+        yield from growth(f"{case.name}, at 10M", *calls, "1M", settings)
+
+
+def cases(settings):
     for case in CASES:
-        if settings.only not in case.name:
-            continue
-        for label, size in SIZES.items():
-            size = settings.rows(size) if size > 1000 else size
-            if size // case.width >= 10 and label in settings.sizes:
-                yield from measure(case, size, label, settings)
-                if label == "10M":
-                    yield from growth(case, size, settings)
+        for label in settings.sizes if settings.only in case.name else ():
+            yield from _at_size(case, label, settings)
 
 
-BENCHMARKS = [sweep]
+BENCHMARKS = [shapes, cases]

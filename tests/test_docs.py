@@ -27,7 +27,9 @@ ENDINGS = {
 def test_code_blocks(page, tmp_path, monkeypatch):
     """A page's blocks share their variables. `pycon` blocks must print what they show."""
     monkeypatch.chdir(tmp_path)
-    text, variables = page.read_text("utf-8"), {}
+    text = page.read_text("utf-8")
+    variables = {}
+    failures = 0
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
         assert language in ("python", "pycon", "sh", "text")
         if language == "python":
@@ -35,8 +37,9 @@ def test_code_blocks(page, tmp_path, monkeypatch):
         elif language == "pycon":
             test = doctest.DocTestParser().get_doctest(code, variables, page.name, None, 0)
             runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
-            assert not runner.run(test, clear_globs=False).failed
+            failures += runner.run(test, clear_globs=False).failed
             variables = test.globs
+    assert not failures
     for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / link).exists()
 

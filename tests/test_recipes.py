@@ -1,4 +1,4 @@
-"""The recipes of docs/coming-from-ewm.md, run from the page itself."""
+"""The recipes of docs/recipes.md, run from the page itself."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ import pytest
 
 import ewa_frames
 
-PAGE = Path(__file__).parent.parent / "docs/coming-from-ewm.md"
+PAGE = Path(__file__).parent.parent / "docs/recipes.md"
 RECIPES = {}
 for block in re.findall(r"^```python\n(.*?)^```", PAGE.read_text("utf-8"), re.M | re.S):
     exec(block, RECIPES)
@@ -84,6 +84,41 @@ def test_tensorboard_counts_only_finite_points():
 def test_riskmetrics():
     volatility = RECIPES["riskmetrics"](pd.Series([2.0, -4, 6, 100]), 0.75)
     assert_same(volatility**2, [_, 4, 7, 14.25])
+
+
+def test_a_control_chart_has_the_limits_of_its_average():
+    """The limit is three standard deviations of the average, which is a weighted sum of values."""
+    chart = RECIPES["control_chart"](pd.Series([12.0, _, 8, 14]), target=10, sigma=2, beta=0.5)
+    assert_same(chart["average"], [11, 11, 9.5, 11.75])
+    shares = [[0.5], [0.5], [0.5, 0.25], [0.5, 0.25, 0.125]]
+    assert_same(chart["limit"], [3 * 2 * np.linalg.norm(each) for each in shares])
+
+
+def test_training_load_counts_rest_days_as_zero():
+    days = pd.to_datetime(["2025-03-01", "2025-03-02", "2025-03-09", "2025-03-20"])
+    workouts = pd.DataFrame({"day": days, "load": [70, 50, 90, 30]})
+    daily = workouts.set_index("day")["load"].asfreq("D", fill_value=0)
+    wanted = ewa_frames.reference.ewa(daily, 1 - 1 / 42, bias_correct=False)
+    assert_same(RECIPES["training_load"](workouts, 42), pd.Series(wanted, daily.index)[days])
+
+
+def test_a_mean_angle_turns_with_its_data():
+    hours = pd.Series([11.0, 13, 12.5, 10])
+    at_noon = RECIPES["mean_angle"](hours, 0.8, period=24)
+    assert_same(at_noon, hours.ewa(0.8), atol=0.02)
+    assert_same(RECIPES["mean_angle"]((hours + 12) % 24, 0.8, period=24), (at_noon + 12) % 24)
+
+
+def test_business_days_in_polars():
+    dates = pl.Series(["2025-07-03", "2025-07-04", "2025-07-07"]).str.to_date()
+    frame = pl.DataFrame({"date": dates, "x": [8.0, 4, 2]})
+    business_day = pl.business_day_count(pl.col("date").min(), "date")
+    assert_same(frame.ewa(halflife=1, times=business_day)["x"], frame["x"].ewa(0.5))
+
+
+@pytest.mark.parametrize("name", ["covariance", "blended", "valid", "repaired"])
+def test_a_risk_matrix_is_valid(name):
+    assert np.linalg.eigvalsh(RECIPES[name]).min() > 0
 
 
 def test_tied_times_as_in_polars():

@@ -20,6 +20,7 @@ ENDINGS = {
     "gradients.py": "adam",
     "resume.py": "one whole call",
     "temperatures.py": "12.8",
+    "transformer.py": "half-life 12h",
 }
 
 
@@ -47,7 +48,7 @@ def test_code_blocks(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script.name, str(tmp_path / "picture.png")])
-    runpy.run_path(str(script))
+    runpy.run_path(str(script), run_name="__main__")
     assert ENDINGS[script.name] in capsys.readouterr().out
     assert (tmp_path / "picture.png").exists() == (script.name == "temperatures.py")
 

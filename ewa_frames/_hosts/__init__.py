@@ -4,7 +4,7 @@ import pandas as pd
 import polars as pl
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
-from ewa_frames._hosts import arrow, numpy  # noqa: F401
+from ewa_frames._hosts import arrow, arrow_source, numpy  # noqa: F401
 from ewa_frames._hosts.pandas import expression as _pandas_expression  # noqa: F401
 from ewa_frames._hosts.pandas import groupby  # noqa: F401
 from ewa_frames._hosts.pandas.frame import EXPRESSIONS

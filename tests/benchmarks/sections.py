@@ -12,6 +12,7 @@ SECTIONS = [
     "lag",
     "matrices",
     "state",
+    "sources",
     "costs",
     "sizes",
     "sweep",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeGuard
 
 __all__ = ["Decay"]
 # For each spelling: its range in words, a test of that range, and the way to (beta, alpha).
@@ -21,11 +21,11 @@ SPELLINGS: dict[str, _Spelling] = {
 }
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and not _is_duration(value)
 
 
-def is_finite(value: Any) -> bool:
+def is_finite(value: float) -> bool:
     """Unlike `math.isfinite`, takes an integer too large for a float."""
     return abs(value) < 2**1023 if isinstance(value, int) else math.isfinite(value)
 

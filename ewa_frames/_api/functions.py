@@ -1,7 +1,6 @@
 """The statistics, as functions of any kind of data."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 import numpy as np
@@ -17,9 +16,9 @@ from ewa_frames._options.declared import (
     OneDecay,
     Options,
     Series,
-    documented,
 )
-from ewa_frames._options.parse import is_column, parse, refuse_varying, require_moments
+from ewa_frames._options.help import documented
+from ewa_frames._options.parse import parse
 from ewa_frames._options.request import Request
 from ewa_frames._stream.tables import LAST, tabulate
 from ewa_frames.decay import Decay
@@ -68,8 +67,8 @@ class Several(Protocol[All]):
     def __call__(self, data: Data, *args: All.args, **kwargs: All.kwargs) -> Data: ...
 
 
-def _several(*leaving_out: str) -> Callable[[Callable[Concatenate[Any, All], Any]], Several[All]]:
-    return functools.partial(documented, leaving_out=leaving_out)
+def _several(function: Callable[Concatenate[Any, All], Any]) -> Several[All]:
+    return documented(function)  # type: ignore[arg-type]
 
 
 def _statistic(
@@ -209,7 +208,7 @@ def corr(data: Any, other: Any = None, beta: Beta = None, **options: Unpack[Opti
     return apply(data, parse("corr", {"other": other, "beta": beta, **options}, data))
 
 
-@_several()
+@_several
 def regress(
     data: Any, on: Any, beta: Beta = None, *, intercept: bool = True, **options: Unpack[Options]
 ) -> Any:
@@ -254,20 +253,19 @@ def slope(data: Any, beta: Beta = None, **options: Unpack[Options]) -> Any:
 
 
 def _request(
-    data: Any,
+    call: str,
+    data: object,
     statistic: str | Sequence[str],
-    beta: Beta,
     bias_correct: bool,
-    other: Any,
-    options: AnyOptions,
+    options: Mapping[str, object],
 ) -> Request:
-    given = {"beta": beta, "other": other, **options}
-    return parse(
-        statistic, given if bias_correct is True else given | {"bias_correct": bias_correct}, data
-    )
+    """For a call that is given its statistics by name, which may have no bias to correct."""
+    if bias_correct is not True:
+        options = {**options, "bias_correct": bias_correct}
+    return parse(statistic, options, data, call)
 
 
-@_several()
+@_several
 def agg(
     data: Any,
     statistics: str | Sequence[str],
@@ -288,10 +286,11 @@ def agg(
     1     4.0      1.5
     """
     names = [statistics] if isinstance(statistics, str) else statistics
-    return apply(data, _request(data, names, beta, bias_correct, other, options))
+    given = {"beta": beta, "other": other, **options}
+    return apply(data, _request("agg", data, names, bias_correct, given))
 
 
-@_several("center", "order_by", "keep_missing", "streaming")
+@_several
 def asof(
     data: Any,
     where: Any,
@@ -315,18 +314,12 @@ def asof(
     1  3  4.0
     """
     read_at = options.pop("at", None)
-    decays = {"beta": beta, "alpha": options.get("alpha")}
-    refuse_varying([name for name, value in decays.items() if is_column(name, value)], "asof")
-    request = _request(data, statistic, beta, bias_correct, other, options)
-    if request.plan.keep_missing:
-        raise TypeError(
-            "asof reads at the times in where, which have no value to miss: leave out keep_missing"
-        )
-    require_moments(request, request.per_row, "asof")
+    given = {"beta": beta, "other": other, **options}
+    request = _request("asof", data, statistic, bias_correct, given)
     return tabulate(data, request._replace(keeps_columns=False, read_at=read_at), where)
 
 
-@_several("at", "center")
+@_several
 def last(
     data: Any,
     beta: Beta = None,
@@ -346,14 +339,8 @@ def last(
     0  b  4.0
     1  a  1.0
     """
-    if options.get("at") is not None:
-        raise TypeError("last reads each group at its own last row: leave out at, or use asof")
-    request = _request(data, statistic, beta, bias_correct, other, options)
-    if request.plan.centred:
-        raise TypeError(
-            "last has no later rows for center=True to read: leave it out, or give "
-            'statistic="trend" in its place'
-        )
+    given = {"beta": beta, "other": other, **options}
+    request = _request("last", data, statistic, bias_correct, given)
     return tabulate(
         data, request._replace(plan=request.plan.unshifted(), keeps_columns=False), LAST
     )

@@ -4,7 +4,6 @@ import datetime as dt
 import functools
 import re
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from ewa_frames._engine.plan import Duration, nanoseconds
 from ewa_frames.decay import is_finite, is_number
 
 DURATIONS = (str, dt.timedelta, np.timedelta64, pd.offsets.BaseOffset)
+Span = str | dt.timedelta | np.timedelta64 | pd.offsets.BaseOffset
 _CALENDAR = r"(?<![A-Za-z])(M|MS|ME|(?i:mo|months?|q[se]?|quarters?|y[se]?|years?))(?![A-Za-z])"
 _SECOND = 10**9
 _UNITS = {
@@ -32,10 +32,15 @@ _UNITS = {
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _TERM = rf"({_NUMBER})\s*([^\W\d]+)"
 _CLOCK = r"(?<![\d.])\+?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)$"
+_MISTAKES = {
+    _CALENDAR: ". Months and years vary in length: use days, such as '30d'",
+    r"\d\s*,": ". Write a decimal point rather than a comma",
+    rf"^{_NUMBER}$": ", which has no unit",
+}
 _ISO = rf"P({_NUMBER}W)?({_NUMBER}D)?(T({_NUMBER}H)?({_NUMBER}M)?({_NUMBER}S)?)?"
 
 
-def parse_duration(option: str, value: Any) -> Duration:
+def parse_duration(option: str, value: object) -> Duration:
     if is_number(value):
         finite = value if is_finite(value) else 0
         size = Fraction(int(finite) if finite % 1 == 0 else float(finite))
@@ -48,7 +53,7 @@ def parse_duration(option: str, value: Any) -> Duration:
     return Duration(option, value, size, is_number(value))
 
 
-def _nanoseconds_in(option: str, value: Any) -> Fraction:
+def _nanoseconds_in(option: str, value: Span) -> Fraction:
     problem = (
         f"{option} must be a fixed duration such as '3d', '1h30m' or a timedelta; got {value!r}"
     )
@@ -57,7 +62,7 @@ def _nanoseconds_in(option: str, value: Any) -> Fraction:
     if isinstance(value, np.timedelta64) and np.datetime_data(value.dtype)[0] == "generic":
         raise ValueError(f"{problem}, which has no unit")
     try:
-        duration = pd.Timedelta(value)
+        duration = pd.Timedelta(value)  # type: ignore[arg-type]  # it refuses a calendar offset
     except (ValueError, OverflowError) as error:
         raise ValueError(problem) from error
     if not isinstance(duration, pd.Timedelta):  # NaT
@@ -69,15 +74,13 @@ def _nanoseconds_in(option: str, value: Any) -> Fraction:
 @functools.lru_cache
 def _parse_text(text: str, problem: str) -> Fraction:
     """Not by `pd.Timedelta`, which skips what it does not expect: PT1.5H is 5 hours there."""
-    sign, text = -1 if text.startswith("-") else 1, re.sub(r"^[+-]\s*", "", text)
+    sign = -1 if text.startswith("-") else 1
+    text = re.sub(r"^[+-]\s*", "", text)
     if re.fullmatch(_ISO, text):
         text = text[1:].replace("T", "").lower()
-    if re.search(_CALENDAR, text):
-        raise ValueError(f"{problem}. Months and years vary in length: use days, such as '30d'")
-    if re.search(r"\d\s*,", text):
-        raise ValueError(f"{problem}. Write a decimal point rather than a comma")
-    if re.fullmatch(_NUMBER, text):
-        raise ValueError(f"{problem}, which has no unit")
+    for pattern, advice in _MISTAKES.items():
+        if re.search(pattern, text):
+            raise ValueError(problem + advice)
     text = re.sub(_CLOCK, r"\1h\2m\3s", text)
     terms = [(Fraction(count), unit.lower()) for count, unit in re.findall(_TERM, text)]
     if not re.fullmatch(rf"({_TERM},?\s*)+", text) or any(u not in _UNITS for _, u in terms):
@@ -88,7 +91,7 @@ def _parse_text(text: str, problem: str) -> Fraction:
     return sign * size
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """An option's value as it appears in a column's name, the same after saving and loading."""
     if isinstance(value, DURATIONS) and not isinstance(value, str):
         size = _nanoseconds_in("", value)

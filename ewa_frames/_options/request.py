@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from ewa_frames._engine.plan import Plan
 from ewa_frames._jit import Flags
+from ewa_frames._options.refusals import refuse_clashes
+from ewa_frames._options.settings import Settings
 from ewa_frames._statistics.record import Statistic
 
 # Columns that a default would get wrong: by their names and types, `time` by its values, booleans
@@ -15,6 +17,8 @@ NO_DOUBT: frozenset[Doubt] = frozenset()
 
 
 class Request(NamedTuple):
+    settings: Settings  # this and `traits` are what the caller wrote, whatever is replaced later
+    traits: frozenset[str]
     plan: Plan
     statistics: tuple[Statistic, ...]
     suffixes: tuple[str | None, ...]  # for each of the plan's results; None replaces its column
@@ -54,24 +58,21 @@ class Request(NamedTuple):
         shifted = self.plan.shifts() and not self.statistics[0].scores_row
         return bool(shifted or "at" in self.per_row) and self.keeps_the_rest and not self.appends
 
-    def refuse_in_chunks(self, chunked: str) -> None:
-        if self.plan.centred:
-            raise TypeError(
-                f"{chunked} cannot take center=True, which reads later rows. Use it on data in "
-                "memory, or use trend, which has no lag and reads only the past"
-            )
-        if "at" in self.per_row:
-            raise TypeError(
-                f"{chunked} cannot take at, because a later chunk could change an earlier result. "
-                "Use at on data in memory, or serve results with Stream.asof"
-            )
+    def refuse_for(self, *more: str) -> None:
+        """Raises if the table refuses this request in another of its `CALLS` or `PLACES`."""
+        refuse_clashes(self.settings, self.traits, *more)
 
-    def refuse_every_pair(self, lazy: str) -> None:
-        if self.plan.every_pair:
-            raise TypeError(
-                f"{lazy} cannot give the matrix of every pair. Give the other series first, or use "
-                "a frame in memory, or a Stream"
-            )
+    def refuse_in_chunks(self, place: str) -> None:
+        self.refuse_for(place)
+
+    def refuse_every_pair(self, place: str) -> None:
+        self.refuse_for(place)
+
+    def with_data(self, per_row: dict[str, list[Any]], columns: object) -> "Request":
+        fields = list(self)  # every call with a per-row option comes here, and `_replace` is slow
+        fields[_PER_ROW] = per_row
+        fields[_COLUMNS] = columns
+        return tuple.__new__(Request, fields)
 
     def converted(self, convert: Callable[[str, Any], list[Any]]) -> "Request":
         """With `convert(option, item)` in place of each item of each per-row option."""
@@ -84,3 +85,6 @@ class Request(NamedTuple):
     def pinned(self, columns: list[Any], doubts: Iterable[Doubt] = ("time", "text")) -> "Request":
         """The same call on columns that were chosen earlier, with the doubts that remain."""
         return self._replace(columns=columns or None, doubts=self.doubts.intersection(doubts))
+
+
+_PER_ROW, _COLUMNS = map(Request._fields.index, ("per_row", "columns"))

@@ -1,0 +1,74 @@
+"""From a decay as it was written to a β, and the span of time that it is for."""
+
+from typing import NamedTuple
+
+from ewa_frames._engine.plan import Duration
+from ewa_frames._options.durations import as_text, parse_duration
+from ewa_frames._options.settings import Settings
+from ewa_frames.decay import Decay
+
+_HALF = Decay(0.5)
+
+
+class Fading(NamedTuple):
+    """The past decays by so much for each `per`, or else for each row."""
+
+    decay: Decay
+    per: Duration | None
+    written: object
+
+
+def fadings_of(settings: Settings) -> list[Fading]:
+    return [_fading(settings, written) for written in settings.decays]
+
+
+def decay_labels(settings: Settings) -> list[str]:
+    """What each decay adds to the name of a result."""
+    if not settings.lists_decays:
+        return [""]
+    values = (decay.beta if isinstance(decay, Decay) else decay for decay in settings.decays)
+    labels = [f"_{as_text(value)}" for value in values]
+    if not labels or len(set(labels)) < len(labels):
+        given = settings.given[settings.spelling]
+        raise ValueError(
+            f"{settings.spelling} must list at least one decay, and none twice; got {given!r}"
+        )
+    return labels
+
+
+def _fading(settings: Settings, written: object) -> Fading:
+    spelling = settings.spelling
+    if settings.decay_varies:
+        return Fading(_HALF, None, written)  # any β but 0 can stand in for the rows' own
+    if hasattr(type(written), "ewa"):
+        raise TypeError(f"{spelling} takes no column: give a decay for each row as beta or alpha")
+    if settings.timed and spelling == "halflife":
+        return Fading(_HALF, parse_duration(spelling, written), written)
+    decay = _decay(settings, written)
+    if settings.per is not None:
+        return Fading(decay, parse_duration("per", settings.per), written)
+    if settings.timed and decay.beta != 1:
+        raise ValueError(
+            f"with times, {spelling}={written!r} needs a unit: give per, such as per='1d' (per=1 "
+            "if the times are numbers), or a span of time in its place, such as halflife='3d'"
+        )
+    return Fading(decay, None, written)
+
+
+def _decay(settings: Settings, written: object) -> Decay:
+    spelling = settings.spelling
+    if isinstance(written, Decay) and spelling == "beta":
+        decay = written
+    else:
+        decay = Decay(**{spelling: written})  # type: ignore[arg-type]  # it checks the type
+    if decay.beta == 1 and not _is_plain_window(settings):
+        raise ValueError(
+            f"{spelling}={written!r} never forgets: beta must be below 1, except with a window and "
+            "bias_correct=True, where 1 is the plain moving average"
+        )
+    return decay
+
+
+def _is_plain_window(settings: Settings) -> bool:
+    starts = map(settings.start_of, settings.statistics)
+    return settings.window is not None and all(start is None for start in starts)

@@ -1,0 +1,425 @@
+"""The options, and what does not go together. Checks, messages and help all come from here.
+
+A new option is a row in `OPTIONS`, a field of `Settings` for planning to read, and its type in
+`declared.py`. Whatever it cannot go with is a row in `REFUSALS`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from ewa_frames._options import values
+
+
+class Option(NamedTuple):
+    name: str
+    help: str
+    check: Callable[[str, object], object] = values.as_given
+    default: object = None
+    # Whether it is given for each row: as one column, as several, or sometimes as a column.
+    per_row: Literal["column", "keys", "sometimes"] | None = None
+
+
+_OPTIONS = (
+    Option(
+        "beta",
+        "The share of the past that each step keeps, from 0 up to but not including 1. A list, in "
+        "this or any other spelling, gives a result for each decay. A column gives each row its "
+        "own.",
+        per_row="sometimes",
+    ),
+    Option(
+        "bias_correct",
+        "False starts a mean at zero, and gives the biased form of a variance.",
+        values.positional_flag,
+        default=True,
+    ),
+    Option("effective_window", "The decay as 1/(1 - beta), about how many rows count."),
+    Option("alpha", "The decay as 1 - beta. It may be a column too.", per_row="sometimes"),
+    Option("span", "The decay as 2/(1 - beta) - 1, as in pandas."),
+    Option("com", "The decay as beta/(1 - beta), as in pandas."),
+    Option("halflife", "The decay as the rows, or the span of time, in which a weight halves."),
+    Option(
+        "init",
+        'A start value: a number, "first" (pandas\' `adjust=False`) or "sma" (TA-Lib\'s). A '
+        "column is read at each group's first observation. Only the mean takes more than "
+        '"first".',
+        values.start,
+        per_row="sometimes",
+    ),
+    Option(
+        "center",
+        "Whether the mean weighs later rows as well as earlier ones, which leaves no lag.",
+        values.flag,
+        default=False,
+    ),
+    Option(
+        "interpolation",
+        "Has the mean average the path through the observations, which between two of them is the "
+        '"previous" value, a "linear" one or the "next".',
+        values.path,
+    ),
+    Option("group_by", "A column, or a list of them, whose groups are kept apart.", per_row="keys"),
+    Option(
+        "order_by",
+        "A column, or a list of them, to order each group's rows by. Decay still counts rows.",
+        per_row="keys",
+    ),
+    Option(
+        "times",
+        "A column of dates, durations or numbers, to decay by elapsed time.",
+        per_row="column",
+    ),
+    Option(
+        "at",
+        "A column of the times to read each result at, from what `times` had brought by then.",
+        per_row="column",
+    ),
+    Option("per", "The span of time over which the past decays by beta, such as '1d'."),
+    Option("window", "Uses only the last so many rows, or this span of time."),
+    Option("weights", "A column of weights, each 0 or more.", per_row="column"),
+    Option("on", "The regressors: a column, a list of them, or a frame.", per_row="column"),
+    Option("other", "The column that is the second series.", per_row="column"),
+    Option("min_periods", "The fewest observations that give a result.", values.whole_number),
+    Option(
+        "min_count",
+        "The least decayed `count` that gives a result, which protects again after a long gap.",
+        values.threshold,
+    ),
+    Option("ignore_na", "Whether a missing row leaves the past unaged.", values.flag, False),
+    Option(
+        "keep_missing",
+        "Whether a missing row gets a missing result, rather than the last one.",
+        values.flag,
+        default=False,
+    ),
+    Option(
+        "shift",
+        "Leaves out the latest so many rows or distinct times; 1 has not seen its own row.",
+        values.steps_back,
+        default=0,
+    ),
+    Option("columns", "What to smooth. By default, the numeric columns that no option uses."),
+    Option(
+        "suffix",
+        "Appends the results under names that end in this, rather than replacing the columns.",
+        values.suffix,
+    ),
+    Option("streaming", "Whether to run in bounded memory.", values.flag, default=False),
+    Option(
+        "demean",
+        "False takes moments about zero, as RiskMetrics does.",
+        values.flag,
+        default=True,
+    ),
+    Option("intercept", "Whether a regression fits a constant too.", values.flag, default=True),
+)
+OPTIONS = {option.name: option for option in _OPTIONS}
+DEFAULTS: dict[str, Any] = {option.name: option.default for option in _OPTIONS}
+SEVERAL = tuple(option.name for option in _OPTIONS if option.per_row == "keys")
+VARYING = tuple(option.name for option in _OPTIONS if option.per_row == "sometimes")
+PER_ROW = (*SEVERAL, *(option.name for option in _OPTIONS if option.per_row == "column"))
+PARTNERS = ("other",)  # a column that one of these uses is smoothed all the same
+
+
+class Foreign(NamedTuple):
+    """Another library's name for an option."""
+
+    advice: str
+    helps: str | None = None  # the trait without which that advice would fail
+
+
+FOREIGN = {
+    "adjust": Foreign(
+        'adjust=True is the default, and pandas\' adjust=False is init="first"',
+        helps="a statistic with a start",
+    ),
+    "bias": Foreign("pandas' bias=True is bias_correct=False", helps="a variance"),
+    "by": Foreign("use group_by for groups, or times to decay by elapsed time"),
+    "ignore_nulls": Foreign("use ignore_na"),
+    "min_samples": Foreign("use min_periods"),
+    "timeperiod": Foreign('TA-Lib\'s timeperiod=n is span=n, init="sma"'),
+}
+
+# The calls that are not one statistic, and the kinds of data that limit a call.
+CALLS = ("agg", "asof", "last", "plot", "fit_beta", "a Stream")
+PLACES = ("a series", "data in memory", "a groupby", "a LazyFrame", "an expression", "Dask")
+
+
+class Refusal(NamedTuple):
+    """`subject` is refused beside any of `beside` (always, if there are none), `unless` any of
+    those is there.
+
+    Each is the name of an option in use, one of `CALLS` or `PLACES`, or a trait from `traits.py`.
+    `why` may quote any option's value, `{subject}`, `{beside}`, and the words of `refusals._words`.
+    """
+
+    subject: str
+    why: str
+    beside: Sequence[str] = ()
+    unless: Sequence[str] = ()
+    error: type[Exception] = ValueError
+
+
+_OTHER = (
+    "other is the second series of {paired}, which need it beside any other statistic; the "
+    "statistic is {statistics}"
+)
+_REGRESSORS = "regress takes its regressors as on, and takes no other"
+_ONLY_REGRESS = "on and intercept are for regress; the statistic is {statistics}"
+_NUMERIC_START = (
+    "a numeric start (init, or bias_correct=False) stands one per before the first observation, "
+    "so it needs per: give beta=0.5, per={decay!r} in place of halflife"
+)
+_FOR_FRAMES = (
+    "columns and suffix are for frames: leave them out, or give a frame, such as a series' "
+    ".to_frame()"
+)
+_ONE_RESULT = (
+    "an expression takes one decay, and none of columns, suffix and streaming. Select with "
+    "pl.col, name with .name.suffix(...), use agg for a struct, or call .ewa on the frame"
+)
+_READERS = ("at", "asof")  # these read results at times of their own
+
+# The first row that applies gives the error.
+REFUSALS = (
+    # What each call leaves out
+    Refusal(
+        "last",
+        beside=["at"],
+        why="last reads each group at its own last row: leave out at, or use asof",
+        error=TypeError,
+    ),
+    Refusal(
+        "last",
+        beside=["center"],
+        why="last has no later rows for center=True to read: leave it out, or give "
+        'statistic="trend" in its place',
+        error=TypeError,
+    ),
+    Refusal(
+        "asof",
+        beside=["keep_missing"],
+        why="asof reads at the times in where, which have no value to miss: leave out keep_missing",
+        error=TypeError,
+    ),
+    Refusal(
+        "asof",
+        beside=["a score"],
+        why="{beside} scores a row's own value, and the times of asof have none. Use "
+        'statistic=["mean", "std"], or call zscore itself with at, on data in memory',
+    ),
+    Refusal(
+        "plot",
+        beside=["regress", "on", "intercept"],
+        why="plot draws one result, and regress gives several: call regress, and plot its columns",
+    ),
+    Refusal(
+        "plot",
+        beside=["at"],
+        why="plot draws each result at its own row: leave out at",
+        error=TypeError,
+    ),
+    Refusal(
+        "plot",
+        beside=["every pair"],
+        why="plot draws no matrices: give {statistics} its second series as other",
+        error=TypeError,
+    ),
+    Refusal(
+        "a Stream",
+        beside=["streaming"],
+        why="a Stream always streams: leave out streaming=True",
+        error=TypeError,
+    ),
+    # What each statistic leaves out
+    Refusal(
+        "bias_correct",
+        unless=["a statistic with a bias"],
+        why="{statistics} has no bias to correct: leave out bias_correct",
+        error=TypeError,
+    ),
+    Refusal(
+        "regress",
+        beside=["several statistics"],
+        why="regress has several results of its own: ask for it alone",
+        error=TypeError,
+    ),
+    Refusal("regress", unless=["on"], why=_REGRESSORS, error=TypeError),
+    Refusal("regress", beside=["other"], why=_REGRESSORS, error=TypeError),
+    Refusal("on", unless=["regress"], why=_ONLY_REGRESS, error=TypeError),
+    Refusal("intercept", unless=["regress"], why=_ONLY_REGRESS, error=TypeError),
+    Refusal("other", unless=["a statistic of two series"], why=_OTHER, error=TypeError),
+    Refusal("every pair", beside=["a statistic of one series"], why=_OTHER, error=TypeError),
+    Refusal(
+        "demean",
+        beside=["regress"],
+        why="regress has no form about zero: leave out demean, or give intercept=False",
+        error=TypeError,
+    ),
+    Refusal(
+        "demean",
+        unless=["a statistic about zero"],
+        why="{statistics} has no form about zero: leave out demean",
+        error=TypeError,
+    ),
+    Refusal(
+        "init",
+        unless=["a statistic with a start"],
+        why="{statistics} has no start value: leave out init, which is {start}",
+        error=TypeError,
+    ),
+    Refusal(
+        "init",
+        unless=["a start"],
+        why="{statistics} takes {starts} and no other start; got {start}",
+    ),
+    Refusal(
+        "center",
+        unless=["a statistic with a shape"],
+        why="center=True is for the mean, and not for {statistics}: leave it out",
+        error=TypeError,
+    ),
+    Refusal(
+        "interpolation",
+        unless=["a statistic with a shape"],
+        why="interpolation={interpolation!r} is for the mean, and not for {statistics}: leave it "
+        "out",
+        error=TypeError,
+    ),
+    Refusal(
+        "window",
+        beside=["a statistic that does not merge"],
+        why="a window is put together from the states of its parts, and those of {beside} do not "
+        "merge: leave out window",
+        error=TypeError,
+    ),
+    # Order and time
+    Refusal(
+        "a decay for each row",
+        beside=_READERS,
+        why="{spelling} is a column, which says nothing of the time between rows, so {beside} "
+        "cannot read it there. Give one decay, as halflife with times",
+    ),
+    Refusal(
+        "times",
+        beside=["order_by"],
+        why="times already gives the order of the rows: leave out order_by",
+    ),
+    Refusal(
+        "a decay for each row",
+        beside=["times", "per"],
+        why="{spelling} is a column, which already says how far each row ages the past: leave out "
+        "per, and give order_by in place of times",
+    ),
+    Refusal(
+        "a span of time",
+        unless=["times"],
+        why="{span} is a span of time, so it needs times; or give a number of rows",
+        error=TypeError,
+    ),
+    Refusal(
+        "per",
+        unless=["times"],
+        why="per={per!r} is the unit of times: give times too, or leave it out",
+    ),
+    Refusal(
+        "per",
+        beside=["a half-life of time"],
+        unless=["a line"],  # whose slope has it as its unit
+        why="halflife={decay!r} is already a span of time: leave out per={per!r}",
+    ),
+    # Centres and paths
+    Refusal(
+        "center",
+        beside=["window", "bias_correct=False", "init", "shift", "interpolation"],
+        why="center=True cannot go with {beside}: leave one out. For no lag from the past alone, "
+        "use trend",
+    ),
+    Refusal(
+        "interpolation",
+        unless=["times"],
+        why="interpolation={interpolation!r} averages over time, so it needs times",
+    ),
+    Refusal(
+        "interpolation",
+        beside=["window", "bias_correct=False", "weights", "this init"],
+        why="interpolation={interpolation!r} cannot go with {beside}: leave one out. Only time "
+        'weighs a path, and its only start is init="first"',
+    ),
+    # Starts
+    Refusal(
+        "init",
+        beside=["window"],
+        why="a window drops the start, so init={init!r} cannot go with it: leave one out",
+    ),
+    Refusal(
+        "weights",
+        beside=["init", "a start"],
+        why="weights need the corrected form: leave out init and bias_correct=False",
+    ),
+    Refusal(
+        "a numeric start",
+        beside=["a half-life of time"],
+        unless=["window"],
+        why=_NUMERIC_START + ', or init="first"',
+    ),
+    Refusal("a numeric start", beside=["a half-life of time"], why=_NUMERIC_START),
+    # Reading at other times
+    Refusal(
+        "center",
+        beside=_READERS,
+        why="center=True reads later rows, so it cannot go with {beside}: use trend",
+    ),
+    Refusal(
+        "order_by",
+        beside=_READERS,
+        why="{beside} needs times, to know when each value became known: give that in place of "
+        "order_by",
+    ),
+    Refusal("at", unless=["times"], why="at needs times, to know when each value became known"),
+    Refusal("asof", unless=["times"], why="asof needs times, to know when each value became known"),
+    Refusal(
+        "a shift above 1",
+        beside=_READERS,
+        why="{beside} takes shift=0 (up to and including each time) or shift=1 (strictly before "
+        "it); got shift={shift}. For a longer delay, subtract it from the times to read at",
+    ),
+    # Data that comes in chunks
+    Refusal(
+        "center",
+        beside=["streaming", "a Stream", "Dask"],
+        why="{beside} cannot take center=True, which reads later rows. Use it on data in memory, "
+        "or use trend, which has no lag and reads only the past",
+        error=TypeError,
+    ),
+    Refusal(
+        "streaming",
+        beside=_READERS,
+        why="streaming=True cannot go with {beside}, because a later chunk could change an earlier "
+        "result. Leave out streaming, or serve results with Stream.asof",
+        error=TypeError,
+    ),
+    Refusal(
+        "at",
+        beside=["a Stream", "Dask"],
+        why="{beside} cannot take at, because a later chunk could change an earlier result. Use at "
+        "on data in memory, or serve results with Stream.asof",
+        error=TypeError,
+    ),
+    # What each kind of data leaves out
+    Refusal(
+        "every pair",
+        beside=["an expression", "a LazyFrame", "Dask"],
+        why="{beside} cannot give the matrix of every pair. Give the other series first, or use a "
+        "frame in memory, or a Stream",
+        error=TypeError,
+    ),
+    Refusal("an expression", beside=["columns", "streaming"], why=_ONE_RESULT, error=TypeError),
+    Refusal(
+        "an expression",
+        beside=["suffix", "a list of decays"],
+        unless=["agg", "regress"],
+        why=_ONE_RESULT,
+        error=TypeError,
+    ),
+)

@@ -365,7 +365,7 @@ SERIES = [
 ]
 PAIRS = [
     ("x.ewa.corr(0.5)", "the other series first", "x.ewa.corr(df.y, 0.5)", CORRELATION),
-    ("x.ewa.corr(0.5)", "or else a Series", "xy.ewa.corr(0.5)['y'][::2]", CORRELATION),
+    ("x.ewa.corr(0.5)", "call it on a frame", "xy.ewa.corr(0.5)['y'][::2]", CORRELATION),
     ("corr(X, 0.5)", "an array with a column for each", "corr(xy.to_numpy(), 0.5)[:, 0, 1]",
      CORRELATION),
     ("x.ewa.corr(0.5, df.y)", "the decay is beta", "x.ewa.corr(df.y, beta=0.5)", CORRELATION),

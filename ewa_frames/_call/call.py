@@ -1,6 +1,7 @@
 """One call on data in memory: read the columns, run the engine, write the result."""
 
 import functools
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ewa_frames._call import direction, doubts, memory
-from ewa_frames._call.host import HIDDEN, Host, Matrices, NewColumns, host_for, to_column
+from ewa_frames._call.host import HIDDEN, Host, Label, Matrices, NewColumns, host_for, to_column
 from ewa_frames._columns import (
     Coded,
     Column,
@@ -22,14 +23,15 @@ from ewa_frames._columns import (
 )
 from ewa_frames._engine.matrices.every_pair import Paired, results_at
 from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._engine.rows import Block, Output, Rows, either, width
+from ewa_frames._engine.rows import Block, Clock, Output, Outputs, Rows, either, width
 from ewa_frames._engine.running import pipeline
-from ewa_frames._jit import NO_FLOATS, Flags
+from ewa_frames._jit import NO_FLOATS, Flags, Floats
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
 
 # The positions of the columns that options use, and whether that spares each from smoothing.
 Used = dict[int, bool]
+PerRow = dict[str, list[Column]]  # the columns of each per-row option
 
 
 class Prepared(NamedTuple):
@@ -44,7 +46,7 @@ class Prepared(NamedTuple):
 
 
 @functools.singledispatch
-def apply(data: Any, request: Request) -> Any:
+def apply(data: object, request: Request) -> Any:
     """Lazy and grouped kinds of data register their own way."""
     host = host_for(data)
     if request.plain and not (host.is_frame or request.per_row):
@@ -62,7 +64,7 @@ def apply(data: Any, request: Request) -> Any:
 
 
 @functools.singledispatch
-def in_memory(data: Any, request: Request) -> tuple[Any, Request]:
+def in_memory(data: object, request: Request) -> tuple[Any, Request]:
     """The same call on a plain series or frame, for what needs all the data at hand."""
     return data, request
 
@@ -73,7 +75,7 @@ def selected_from(data: object) -> object | None:
     return None
 
 
-def rehearse(empty: Any, request: Request) -> tuple[Any, Prepared]:
+def rehearse(empty: object, request: Request) -> tuple[Any, Prepared]:
     """The call on no rows, which tells lazy code its result's types and raises errors early."""
     prepared = read(host_for(empty), request)
     for rows in filter(None, (prepared.rows, prepared.moments)):
@@ -83,12 +85,7 @@ def rehearse(empty: Any, request: Request) -> tuple[Any, Prepared]:
     return apply(empty, request), prepared
 
 
-def read(
-    host: Host,
-    request: Request,
-    chunked: bool = False,
-    each_row: bool = True,
-) -> Prepared:
+def read(host: Host, request: Request, chunked: bool = False, each_row: bool = True) -> Prepared:
     """`chunked` says that the data is one chunk among several, and `each_row` that every row is
     to get a result."""
     if request.streaming:
@@ -96,32 +93,50 @@ def read(
             "streaming=True is for a Polars LazyFrame: leave it out. To feed other data in pieces, "
             "use Stream"
         )
-    columns, used = resolve(host, request.per_row) if request.per_row else ({}, {})
+    columns, used = resolve(host, request.per_row)
     positions = select(host, request, used)
     if each_row:
         memory.require_room(request.plan, host.size, "rows", host.width(positions))
-    if chunked and not host.size:  # readers give the columns of an empty file any type
-        columns = {o: c if o == "group_by" else [NO_FLOATS] * len(c) for o, c in columns.items()}
+    is_empty_chunk = chunked and not host.size  # readers give an empty file's columns any type
+    if is_empty_chunk:
+        columns = _without_types(columns)
     rows = to_rows(host.size, columns, request.absent, chunked)
-    if request.doubts and host.is_frame and positions:
-        doubts.refuse_guesses(host, request, positions, used, rows.groups)
-    if not rows.clocks:
-        either_way = request.plan.centred and all(walk.centred for walk in request.plan.walks)
-        direction.refuse_newest_first(host, rows.groups, columns=not (chunked or either_way))
+    _refuse_wrong_defaults(host, request, positions, used, rows, chunked)
     moments = None
     if "at" in columns:
         clock, absent = clocks.to_clock(columns["at"][0], "at")
         moments = Rows(rows.groups, (clock,), either(absent, request.absent))
         rows, moments = on_one_clock(rows, moments, "at")
-    if chunked and host.is_frame and not host.size:
+    if is_empty_chunk and host.is_frame:
         blocks: list[Block] = [NO_FLOATS] * max(len(positions), 1)
-    elif request.needs_values:
-        blocks = host.blocks(positions)
     else:
-        blocks = [*map(host.presence, positions)] or [np.ones(host.size)]
+        blocks = _blocks(host, request, positions)
     if request.plan.pairing:
         _check_pairing(host, request, blocks, rows)
     return Prepared(positions, blocks, rows, columns.get("group_by", []), {*used}, moments)
+
+
+def _without_types(columns: PerRow) -> PerRow:
+    return {
+        option: found if option == "group_by" else [NO_FLOATS] * len(found)
+        for option, found in columns.items()
+    }
+
+
+def _refuse_wrong_defaults(
+    host: Host, request: Request, positions: list[int], used: Used, rows: Rows, chunked: bool
+) -> None:
+    if request.doubts and host.is_frame and positions:
+        doubts.refuse_guesses(host, request, positions, used, rows.groups)
+    if not rows.clocks:
+        either_way = request.plan.centred and all(walk.centred for walk in request.plan.walks)
+        direction.refuse_newest_first(host, rows.groups, columns=not (chunked or either_way))
+
+
+def _blocks(host: Host, request: Request, positions: list[int]) -> list[Block]:
+    if request.needs_values:
+        return host.blocks(positions)
+    return [*map(host.presence, positions)] or [np.ones(host.size)]
 
 
 def _check_pairing(host: Host, request: Request, blocks: list[Block], rows: Rows) -> None:
@@ -144,27 +159,34 @@ def on_one_clock(rows: Rows, moments: Rows, option: str) -> tuple[Rows, Rows]:
     return rows._replace(clocks=(clock,)), moments._replace(clocks=(asked,))
 
 
-def resolve(host: Host, per_row: dict[str, list[Any]]) -> tuple[dict[str, list[Column]], Used]:
+def resolve(host: Host, per_row: Mapping[str, Sequence[object]]) -> tuple[PerRow, Used]:
     """The columns of each per-row option, and the positions of the input's own among them."""
-    columns: dict[str, list[Column]] = {}
+    columns: PerRow = {}
     used: Used = {}
     for option, specs in per_row.items():
-        several = option in SEVERAL
+        if option in SEVERAL:
+            specs = [key for spec in specs for key in host.unpack(spec)]
         found = columns[option] = []
-        for spec in [key for item in specs for key in host.unpack(item)] if several else specs:
+        for spec in specs:
             resolved, positions = host.resolve(option, spec)
-            found += [field for column in resolved for field in _fields(column)]
-            used |= {p: used.get(p, False) or option not in PARTNERS for p in positions}
-        if len(found) != 1 and not ((several or option == "on") and found):
-            wanted = "at least one key" if several else "one column"
-            raise ValueError(f"{option} takes {wanted}; got {len(found)}")
-        for column in found:
-            if length(column) != host.size:
-                raise ValueError(
-                    f"{option} needs one value for each of the {host.size} rows; got "
-                    f"{length(column)}"
-                )
+            for column in resolved:
+                found += _fields(column)
+            for position in positions:
+                used[position] = used.get(position, False) or option not in PARTNERS
+        _check_shape(option, found, host.size)
     return columns, used
+
+
+def _check_shape(option: str, columns: list[Column], size: int) -> None:
+    takes_several = option in SEVERAL or option == "on"
+    if not columns or (len(columns) > 1 and not takes_several):
+        wanted = "at least one key" if option in SEVERAL else "one column"
+        raise ValueError(f"{option} takes {wanted}; got {len(columns)}")
+    for column in columns:
+        if length(column) != size:
+            raise ValueError(
+                f"{option} needs one value for each of the {size} rows; got {length(column)}"
+            )
 
 
 def _fields(column: Column) -> list[Column]:
@@ -191,14 +213,11 @@ def select(host: Host, request: Request, used: Used, selected: bool = False) -> 
         return positions
     if request.counts_rows:
         return [p for p in range(len(host.labels)) if p not in used] if selected else []
-    return _by_default(host, {p for p, spare in used.items() if spare or _is_hidden(host, p)})
+    return _by_default(host, used)
 
 
-def _is_hidden(host: Host, position: int) -> bool:
-    return str(host.labels[position]).startswith(HIDDEN)
-
-
-def _by_default(host: Host, spared: set[int]) -> list[int]:
+def _by_default(host: Host, used: Used) -> list[int]:
+    spared = {p for p, spare in used.items() if spare or str(host.names()[p]).startswith(HIDDEN)}
     positions = [position for position in host.numeric() if position not in spared]
     if not positions:
         rest = {p: host.column(p) for p in range(len(host.labels)) if p not in spared}
@@ -221,56 +240,71 @@ def _nothing_to_smooth(host: Host, columns: dict[int, Column]) -> str:
     return f"{problem}{found}. Name one with columns=, or use count"
 
 
-def to_rows(
-    size: int,
-    columns: dict[str, list[Column]],
-    absent: Flags | None,
-    chunked: bool,
-) -> Rows:
+def to_rows(size: int, columns: PerRow, absent: Flags | None, chunked: bool) -> Rows:
+    if not columns:
+        return Rows(Grouping(size), (), absent)
     groups = keys.to_groups(columns["group_by"], size) if "group_by" in columns else Grouping(size)
     found = []
     for option in ("times", "order_by"):
         for column in columns.get(option, ()):
-            if option == "order_by" and isinstance(column, Coded) and column.ordered:
-                if chunked:
-                    raise TypeError(
-                        "order_by is an ordered categorical, whose ranks can differ from chunk to "
-                        "chunk. Order by a column of its codes (.cat.codes.replace(-1, np.nan) or "
-                        ".to_physical()), with the same categories in every chunk"
-                    )
-                column = column.codes
-            clock, missing = clocks.to_clock(column, option)
+            clock, missing = _to_clock(column, option, chunked)
             found.append(clock)
             absent = either(absent, missing)
-    weights = numbers.to_weights(columns["weights"][0]) if "weights" in columns else NO_FLOATS
-    other = numbers.to_floats(columns["other"][0], "other") if "other" in columns else NO_FLOATS
-    on = tuple(numbers.to_floats(c, "on") for c in columns["on"]) if "on" in columns else ()
-    decays = NO_FLOATS
-    if spelling := "beta" if "beta" in columns else "alpha" if "alpha" in columns else None:
-        decays, missing = numbers.to_decays(columns[spelling][0], spelling)
-        absent = either(absent, missing)
-    seeds = numbers.to_seeds(columns["init"][0]) if "init" in columns else NO_FLOATS
+    weights = other = decays = seeds = NO_FLOATS
+    on: tuple[Floats, ...] = ()
+    for option, (column, *rest) in columns.items():
+        if option == "weights":
+            weights = numbers.to_weights(column)
+        elif option == "other":
+            other = numbers.to_floats(column, option)
+        elif option == "on":
+            on = tuple(numbers.to_floats(regressor, option) for regressor in (column, *rest))
+        elif option in ("beta", "alpha"):
+            decays, missing = numbers.to_decays(column, option)
+            absent = either(absent, missing)
+        elif option == "init":
+            seeds = numbers.to_seeds(column)
     return Rows(groups, tuple(found), absent, weights, other, decays, seeds, on)
 
 
-def write(host: Host, request: Request, prepared: Prepared, outputs: list[list[Output]]) -> Any:
+def _to_clock(column: Column, option: str, chunked: bool) -> tuple[Clock, Flags | None]:
+    if option == "order_by" and isinstance(column, Coded) and column.ordered:
+        if chunked:
+            raise TypeError(
+                "order_by is an ordered categorical, whose ranks can differ from chunk to "
+                "chunk. Order by a column of its codes (.cat.codes.replace(-1, np.nan) or "
+                ".to_physical()), with the same categories in every chunk"
+            )
+        column = column.codes
+    return clocks.to_clock(column, option)
+
+
+def write(host: Host, request: Request, prepared: Prepared, outputs: Outputs) -> Any:
     if request.plan.pairing and request.plan.every_pair:
         return _write_matrices(host, request, prepared, outputs)
     if not host.is_frame:
-        outputs = [parts if len(parts) == 1 else [_side_by_side(parts)] for parts in outputs]
-        if not request.appends:
-            return host.series(outputs[0][0])
+        return _write_series(host, request, outputs)
     if not prepared.positions:
         return appended(host, result_labels(host, request, []), outputs)
-    labels = result_labels(host, request, prepared.positions) if request.appends else []
-    if labels:
+    labels = []
+    if request.appends:
+        labels = result_labels(host, request, prepared.positions)
         _refuse_taken(host, labels)
-    new, sources, done = [], prepared.positions * len(outputs), 0
+    sources = prepared.positions * len(outputs)
+    new = []
+    start = 0
     for output in chain.from_iterable(outputs):
-        part = slice(done, done + (width(output.values) if host.is_frame else 1))
-        new.append(NewColumns(sources[part], output, labels[part] or None))
-        done = part.stop
+        stop = start + (1 if output.values.ndim == 1 else output.values.shape[1])
+        new.append(NewColumns(sources[start:stop], output, labels[start:stop] or None))
+        start = stop
     return host.frame(new)
+
+
+def _write_series(host: Host, request: Request, outputs: Outputs) -> object:
+    if not request.appends:
+        return host.series(_side_by_side(outputs[0]))
+    results = zip(result_labels(host, request, [0]), outputs, strict=True)
+    return host.frame([NewColumns([0], _side_by_side(parts), [label]) for label, parts in results])
 
 
 def placing_columns(host: Host, request: Request) -> list[int]:
@@ -278,22 +312,21 @@ def placing_columns(host: Host, request: Request) -> list[int]:
     return [*resolve(host, {o: s for o, s in request.per_row.items() if o != "weights"})[1]]
 
 
-def _write_matrices(
-    host: Host, request: Request, prepared: Prepared, outputs: list[list[Output]]
-) -> Any:
+def _write_matrices(host: Host, request: Request, prepared: Prepared, outputs: Outputs) -> object:
     keys = {*placing_columns(host, request), *(p for key in request.keys for p in host.find(key))}
     positions = prepared.positions
     kept = sorted(keys if request.appends else keys.difference(positions))
-    names, labels = host.labels_at(positions), result_labels(host, request, positions)
+    names = host.labels_at(positions)
+    labels = result_labels(host, request, positions)
     return host.matrices(Matrices(names, labels, [o.values for (o,) in outputs], positions), kept)
 
 
-def appended(host: Host, labels: list[Any], outputs: list[list[Output]]) -> Any:
+def appended(host: Host, labels: list[Label], outputs: Outputs) -> Any:
     _refuse_taken(host, labels)
     return host.appended(labels, [*chain.from_iterable(outputs)])
 
 
-def _refuse_taken(host: Host, labels: list[Any]) -> None:
+def _refuse_taken(host: Host, labels: list[Label]) -> None:
     seen = set()
     for label in labels:
         if label in seen or host.find(label):
@@ -304,22 +337,19 @@ def _refuse_taken(host: Host, labels: list[Any]) -> None:
         seen.add(label)
 
 
-def result_labels(host: Host, request: Request, positions: list[int]) -> list[Any]:
+def result_labels(host: Host, request: Request, positions: list[int]) -> list[Label]:
     """By the plan's result, and then by column."""
+    suffixes = [suffix or "" for suffix in request.suffixes]
     if not positions:
-        return [request.statistics[0].name + (suffix or "") for suffix in request.suffixes]
+        return [request.statistics[0].name + suffix for suffix in suffixes]
     if request.plan.regressors and not host.is_frame:
-        return [(suffix or "").removeprefix("_") for suffix in request.suffixes]
+        return [suffix.removeprefix("_") for suffix in suffixes]
     if not request.appends:
         return host.labels_at(positions)
-    return [
-        host.renamed(position, suffix or "")
-        for suffix in request.suffixes
-        for position in positions
-    ]
+    return [host.renamed(position, suffix) for suffix in suffixes for position in positions]
 
 
-def table_labels(host: Host, request: Request, prepared: Prepared) -> list[Any]:
+def table_labels(host: Host, request: Request, prepared: Prepared) -> list[Label]:
     """The same in a table of groups, where results of data with no name need one."""
     count = width(*prepared.blocks)
     named = host.is_frame or host.labels[0] not in (None, "")
@@ -330,4 +360,6 @@ def table_labels(host: Host, request: Request, prepared: Prepared) -> list[Any]:
 
 
 def _side_by_side(parts: list[Output]) -> Output:
+    if len(parts) == 1:
+        return parts[0]
     return Output(np.column_stack([part.values for part in parts]))

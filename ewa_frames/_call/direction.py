@@ -5,7 +5,7 @@ import datetime as dt
 import functools
 import re
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -44,19 +44,24 @@ def refuse_newest_first(host: Host, groups: Grouping, columns: bool) -> None:
         return
     rows = groups.early_rows_of_first()
     for dates in candidates:
-        if _may_fall(dates, rows):
+        if not _ends_rise(dates, rows) and _sample_may_fall(dates, rows):
             _refuse_if_falling(dates, candidates, groups)
 
 
-def _may_fall(dates: Dates, rows: Sequence[int]) -> bool:
-    """False if a few rows of one group show that it rises, or that it holds no dates."""
+def _ends_rise(dates: Dates, rows: Sequence[int]) -> bool:
+    """Whether the ends of one group show that it rises, or that it holds text and no dates."""
     first = cell(dates.cells, rows[0])
-    formats = _formats_of(first) if isinstance(first, str) else (ISO,)
     last = cell(dates.cells, rows[-1])
-    if isinstance(last, str):
-        formats = formats or _formats_of(last)
-    if all(_rises([first, last], pattern) for pattern in formats):
-        return False
+    if not isinstance(first, str):
+        return _is_later(last, first)
+    formats = _formats_of(first)
+    if not formats and isinstance(last, str):
+        formats = _formats_of(last)
+    return not formats or all(_rises([first, last], pattern) for pattern in formats)
+
+
+def _sample_may_fall(dates: Dates, rows: Sequence[int]) -> bool:
+    """False if a few rows of one group show the same."""
     sample = [cell(dates.cells, rows[number]) for number in spread(len(rows))]
     if formats := _formats_among(sample):
         return not all(_rises(sample, pattern) for pattern in formats)
@@ -64,20 +69,25 @@ def _may_fall(dates: Dates, rows: Sequence[int]) -> bool:
     return (is_dated or dates.typed) and not _rises(sample, ISO)
 
 
-def _rises(values: list[Any], pattern: str) -> bool:
-    """Whether some value is above the one before. ISO 8601 text sorts as its dates do."""
-    try:
-        if pattern != ISO:
+def _rises(values: Sequence[Any], pattern: str) -> bool:
+    """Whether some value is later than the one before."""
+    if pattern != ISO:
+        try:
             values = [dt.datetime.strptime(text, pattern) for text in values]
-        for before, after in pairwise(values):
-            if before < after:
-                return pattern != ISO or not isinstance(after, str) or bool(_ISO.match(after))
+        except (TypeError, ValueError):  # one is missing, or no date
+            return False
+    return any(map(_is_later, values[1:], values))
+
+
+def _is_later(value: Any, before: object) -> bool:
+    """ISO 8601 text sorts as its dates do."""
+    try:
+        return bool(value > before and (not isinstance(value, str) or _ISO.match(value)))
     except (TypeError, ValueError):  # one is missing, or no date
-        pass
-    return False
+        return False
 
 
-def _formats_among(values: list[Any]) -> tuple[str, ...]:
+def _formats_among(values: list[object]) -> tuple[str, ...]:
     texts = (value for value in values if isinstance(value, str))
     return next(filter(None, map(_formats_of, texts)), ())
 
@@ -103,8 +113,8 @@ def _formats_of_shape(text: str) -> tuple[str, ...]:
 
 def _readings(dates: Dates) -> list[_Reading]:
     """The dates of all the rows, in each way that reads the most of them."""
-    size, column = len(dates.cells), to_column(dates.cells, "")
-    formats = _formats_among([cell(dates.cells, row) for row in spread(size)])
+    column = to_column(dates.cells, "")
+    formats = _formats_among([cell(dates.cells, row) for row in spread(len(dates.cells))])
     if formats in ((), (ISO,)) and not isinstance(column, Coded):
         with contextlib.suppress(TypeError, ValueError):  # as for a footnote below the dates
             clock, absent = clocks.to_clock(column, "")
@@ -135,31 +145,37 @@ def _refuse_if_falling(dates: Dates, candidates: Sequence[Dates], groups: Groupi
     ticks, pattern = readings[0]
     if dates.place == "index" and pattern is None:  # the rows' own times, so nothing outweighs it
         raise ValueError(_message(dates, readings))
-    if len(np.unique(ticks[ticks != NAT])) < FEWEST:
-        return
-    others = (reading for other in candidates if other is not dates for reading in _readings(other))
-    if not any(_runs(reading, groups, "up") for reading in others):
+    is_long = len(np.unique(ticks[ticks != NAT])) >= FEWEST
+    if is_long and not any(
+        _only_rises(other, groups) for other in candidates if other is not dates
+    ):
         raise ValueError(_message(dates, readings))
 
 
+def _only_rises(dates: Dates, groups: Grouping) -> bool:
+    return any(_runs(reading, groups, "up") for reading in _readings(dates))
+
+
 def _message(dates: Dates, readings: list[_Reading]) -> str:
-    is_column = dates.place == "column"
     name = "the index" if dates.place == "index" else f"{dates.place} {dates.label!r}"
+    backwards = "drop that column" if dates.place == "column" else "call .reset_index(drop=True)"
+    return (
+        f"{name} runs newest first, so each result would use later rows. "
+        f"{_advice(dates, readings)}. To run backwards on purpose, {backwards} first"
+    )
+
+
+def _advice(dates: Dates, readings: list[_Reading]) -> str:
     order = repr(dates.label)
     if dates.label is None:
         order = "data.index" if dates.place == "index" else "that level"
     if readings[0].pattern is None:
-        advice = f"Give order_by={order}, or {'sort by it' if is_column else 'call .sort_index()'}"
-        advice += " first"
-    else:
-        formats = " or ".join(f'format="{reading.pattern}"' for reading in readings)
-        if readings[0].pattern == ISO:
-            formats += ', errors="coerce"'
-        polars = " (Polars: .str.to_datetime)" if is_column and readings[0].pattern != ISO else ""
-        advice = f"Parse it first with pd.to_datetime{polars} and {formats}"
-        advice += f", then give order_by={order}"
-    backwards = "drop that column" if is_column else "call .reset_index(drop=True)"
-    return (
-        f"{name} runs newest first, so each result would use later rows. {advice}. To run "
-        f"backwards on purpose, {backwards} first"
-    )
+        sort = "sort by it" if dates.place == "column" else "call .sort_index()"
+        return f"Give order_by={order}, or {sort} first"
+    parser = "pd.to_datetime"
+    formats = " or ".join(f'format="{reading.pattern}"' for reading in readings)
+    if readings[0].pattern == ISO:
+        formats += ', errors="coerce"'
+    elif dates.place == "column":
+        parser += " (Polars: .str.to_datetime)"
+    return f"Parse it first with {parser} and {formats}, then give order_by={order}"

@@ -38,34 +38,46 @@ class Findings:
     texts: list[int] = field(default_factory=list)  # that hold numbers
     unread: list[int] = field(default_factory=list)  # text whose values lazy code has yet to see
 
+    def __bool__(self) -> bool:
+        return bool(self.named or self.integers or self.booleans or self.texts)
+
 
 def refuse_guesses(
     host: Host, request: Request, smoothed: list[int], used: Collection[int], groups: Grouping
 ) -> None:
     """`used` has the columns that options use."""
-    survey, doubts = _survey(host.names(), host.contents()), request.doubts
-    suspects = survey.suspects.difference(used)
-    if not suspects and survey.suspects.isdisjoint(smoothed):  # `other` is used, and smoothed too
-        return
+    survey = _survey(host.names(), host.contents())
+    if survey.suspects.issubset(used) and survey.suspects.isdisjoint(smoothed):
+        return  # the second, because `other` is used and smoothed too
     taken = {*smoothed, *used}
     for key in request.keys:
         taken.update(host.find(key))
-    found, replaces = Findings(), not request.appends
-    texts = [position for position in survey.texts if position not in taken]
+    found = Findings()
+    texts = _among(survey.texts, but=taken)
     found.texts = [position for position in texts if _holds_numbers(host, position)]
-    if survey.booleans and "booleans" in doubts and request.leaks_the_rest:
-        found.booleans = [position for position in survey.booleans if position not in taken]
-    times = [p for p in survey.times if p in smoothed] if replaces and "time" in doubts else []
+    if survey.booleans and "booleans" in request.doubts and request.leaks_the_rest:
+        found.booleans = _among(survey.booleans, but=taken)
+    times = _replaced_times(request, survey, smoothed)
     found.named = [position for position in times if _runs_like_a_clock(host, position, groups)]
-    if replaces and "labels" in doubts:
+    if "labels" in request.doubts and not request.appends:
         found.named += sorted(survey.labels.intersection(smoothed))
         found.integers = _integers_beside_floats(host, smoothed, survey)
-    if not (found.named or found.integers or found.booleans or found.texts):
+    if not found:
         return
     if not host.size:  # what the message offers must be safe whatever the values turn out to be
         found.named += times
         found.unread = texts
     raise ValueError(_message(host, request, smoothed, found))
+
+
+def _among(positions: list[int], but: set[int]) -> list[int]:
+    return [position for position in positions if position not in but]
+
+
+def _replaced_times(request: Request, survey: "_Survey", smoothed: list[int]) -> list[int]:
+    if request.appends or "time" not in request.doubts:
+        return []
+    return [position for position in survey.times if position in smoothed]
 
 
 class _Survey(NamedTuple):
@@ -90,9 +102,11 @@ def _survey(names: tuple[Hashable, ...], contents: tuple[Content, ...]) -> _Surv
 
     integers = frozenset(holding("integers"))
     labels = integers.intersection(named("label if integer")).union(named("label"))
-    times, booleans, texts = named("time"), holding("booleans"), holding("text")
+    times = named("time")
+    booleans = holding("booleans")
+    texts = holding("text")
     suspects = labels.union(times, integers, booleans, texts)
-    shown = sum(not str(name).startswith(HIDDEN) for name in names)
+    shown = len([name for name in names if not str(name).startswith(HIDDEN)])
     return _Survey(labels, times, integers, booleans, texts, suspects, shown)
 
 
@@ -136,9 +150,10 @@ def _integers_beside_floats(host: Host, smoothed: list[int], survey: _Survey) ->
 
 def _holds_numbers(host: Host, position: int) -> bool:
     """Whether a column of text has more numbers than words. It looks no further than it must."""
-    size, cells = host.size, host.cells(position)
+    size = host.size
     if not size:
         return False
+    cells = host.cells(position)
     for row in (size // 4, size // 2, 3 * size // 4):
         if written.meaning(written.as_text(cell(cells, row))) != "word":
             break
@@ -214,15 +229,20 @@ class _Message:
         more = wanted.difference(found.named) if found.integers else wanted
         paste = self._pasted(sure or more or wanted)
         if not (paste and self.names_all):
-            if self.request.keeps_the_rest and not (found.texts or self.request.appends):
-                return 'give suffix="_ewa" to append the results, or choose with columns='
-            return "choose what to smooth with columns="
+            return self._offer_in_words()
         if not sure:
             return f"to smooth them all the same, give columns={paste}"
-        offer = f"{'or ' * bool(found.texts)}give columns={paste} to smooth only those"
+        offer = f"give columns={paste} to smooth only those"
+        if found.texts:
+            offer = f"or {offer}"
         if more not in (sure, set()) and (second := self._pasted(more)):
             offer += f", or columns={second}"
         return offer
+
+    def _offer_in_words(self) -> str:
+        if self.request.keeps_the_rest and not (self.found.texts or self.request.appends):
+            return 'give suffix="_ewa" to append the results, or choose with columns='
+        return "choose what to smooth with columns="
 
     def _pasted(self, positions: set[int]) -> str:
         """Code for these columns, if there is room."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ewa_frames._columns import Coded, Column, is_missing, numbers
+from ewa_frames._columns import Array, Coded, Column, is_missing, numbers
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output, each_column
@@ -17,9 +17,10 @@ from ewa_frames._jit import Floats
 
 SAMPLE = 16  # about how many values stand for a column of text or objects
 HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options
+Label = Any  # of a column: pandas takes whatever can be hashed
 Content = Literal["integers", "booleans", "dates", "text", "other"]
 # For each `Host.library`, the way to its own frame from an Arrow table and the columns' labels.
-FRAME_MAKERS: dict[str, Callable[[pa.Table, list[Any]], Any]] = {}
+FRAME_MAKERS: dict[str, Callable[[pa.Table, list[Label]], Any]] = {}
 
 
 class NewColumns(NamedTuple):
@@ -27,30 +28,32 @@ class NewColumns(NamedTuple):
 
     sources: list[int]
     output: Output
-    labels: list[Any] | None  # None to replace the sources
+    labels: list[Label] | None  # None to replace the sources
 
 
 class Matrices(NamedTuple):
     """Results for every pair of some columns. Each row of the input has a row for each of them."""
 
-    names: list[Any]  # of those columns
-    labels: list[Any]  # by result, and then by column
+    names: list[Label]  # of those columns
+    labels: list[Label]  # by result, and then by column
     values: list[Floats]  # a block for each result
     sources: Sequence[int] = ()  # the columns' positions, if they are the input's own
 
-    def columns(self, kept: list[Any]) -> list[tuple[str, Output, int | None]]:
+    def columns(self, kept: list[Label]) -> list[tuple[str, Output, int | None]]:
         """(name, results, source) for a frame that has no index, and keeps these columns."""
         names = [*kept, "column", *map(str, self.labels)]
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise ValueError(f"the matrix would have two columns named {twice!r}; rename one")
-        sources: list[Any] = [*self.sources] * len(self.values) or [None] * len(self.labels)
+        sources: list[int | None] = [*self.sources] * len(self.values)
+        sources = sources or [None] * len(self.labels)
         outputs = (Output(column) for block in self.values for column in block.T)
         return list(zip(map(str, self.labels), outputs, sources, strict=True))
 
-    def places(self) -> tuple[Any, Any]:
+    def places(self) -> tuple[Array, Array]:
         """For each row of the results, the input's row and the number of its column."""
-        count, size = len(self.names), len(self.values[0]) // len(self.names)
+        count = len(self.names)
+        size = len(self.values[0]) // count
         rows = np.arange(size, dtype=np.uint32).repeat(count)
         return rows, np.tile(np.arange(count, dtype=np.int32), size)
 
@@ -59,7 +62,7 @@ class Cells(Protocol):
     """A column as its own library holds it, which is quick to take one value from."""
 
     def __len__(self) -> int: ...
-    def __getitem__(self, row: int, /) -> Any: ...
+    def __getitem__(self, row: int, /) -> object: ...
 
 
 class Dates(NamedTuple):
@@ -78,7 +81,8 @@ class Host:
     is_frame = False
     data: Any
     size: int
-    labels: Sequence[Any]
+    labels: Sequence[Label]
+    _positions: dict[Label, list[int]] | None = None
 
     def column(self, position: int) -> Column:
         raise NotImplementedError
@@ -131,54 +135,63 @@ class Host:
         """The input's own numbers or times for its rows, if it has any, and their name."""
         return None
 
-    def series(self, output: Output) -> Any:
+    def series(self, output: Output) -> object:
         raise NotImplementedError
 
-    def frame(self, new: list[NewColumns]) -> Any:
+    def frame(self, new: list[NewColumns]) -> object:
         """The input with these columns; for a series, a frame of them alone."""
         raise NotImplementedError
 
-    def appended(self, labels: list[Any], outputs: list[Output]) -> Any:
+    def appended(self, labels: list[Label], outputs: list[Output]) -> object:
         """The frame with more columns, of float64, that come from none of its own."""
         raise NotImplementedError
 
-    def matrices(self, new: Matrices, kept: list[int]) -> Any:
+    def matrices(self, new: Matrices, kept: list[int]) -> object:
         """A frame of the matrices, beside these columns of the input."""
         raise NotImplementedError
 
-    def labels_at(self, positions: Sequence[int]) -> list[Any]:
+    def labels_at(self, positions: Sequence[int]) -> list[Label]:
         labels = self.names()
         return [labels[position] for position in positions]
 
-    def find(self, label: Hashable) -> list[int]:
-        return self._positions.get(label, []) if self.is_frame and isinstance(label, str) else []
+    def find(self, label: object) -> list[int]:
+        """The positions of a frame's columns that have this label."""
+        if self.is_frame and isinstance(label, str):
+            return self.positions().get(label, [])
+        return []
 
-    @functools.cached_property
-    def _positions(self) -> dict[Any, list[int]]:
-        positions: dict[Any, list[int]] = {}
-        for position, label in enumerate(self.labels):
-            positions.setdefault(label, []).append(position)
-        return positions
+    def positions(self) -> dict[Label, list[int]]:
+        if self._positions is None:
+            positions: dict[Label, list[int]] = {}
+            for position, label in enumerate(self.labels):
+                positions.setdefault(label, []).append(position)
+            self._positions = positions
+        return self._positions
 
-    def select(self, spec: Any) -> list[int]:
+    def select(self, spec: object) -> list[int]:
         """The positions that `columns` names."""
-        if not (is_label(spec) or isinstance(spec, Collection)):
+        labels: Collection[object]
+        if is_label(spec):
+            labels = self.unpack(spec)
+        elif isinstance(spec, Collection):
+            labels = spec
+        else:
             raise TypeError(
                 f"columns takes a name or a list of names, or a selector with Polars; got {spec!r}"
             )
         positions = []
-        for label in self.unpack(spec) if is_label(spec) else spec:
+        for label in labels:
             found = self.find(label) if is_label(label) else []
             if not found:
                 raise self.unknown("columns", label)
             positions += found
         return list(dict.fromkeys(positions))
 
-    def unpack(self, spec: Any) -> list[Any]:
+    def unpack(self, spec: object) -> list[object]:
         """A tuple is several names, unless it is a label."""
         return list(spec) if isinstance(spec, tuple) and not self.find(spec) else [spec]
 
-    def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
+    def resolve(self, option: str, spec: object) -> tuple[list[Column], list[int]]:
         """The columns that a per-row option stands for, and the input's own that it uses."""
         if is_label(spec):
             found = self.find(spec)
@@ -195,7 +208,7 @@ class Host:
     def listing(self) -> str:
         return textwrap.shorten(", ".join(map(repr, self.labels[:99])), 300, placeholder=" ...")
 
-    def unknown(self, option: str, label: Any) -> ValueError:
+    def unknown(self, option: str, label: object) -> ValueError:
         if self.is_frame:
             known = f"the columns are {self.listing()}"
         else:
@@ -205,7 +218,8 @@ class Host:
                 known += " as a Series or an array (a list is a list of keys)"
         if option in ("beta", "alpha", "init"):
             known += f". Otherwise {option} must be a number"
-            known += ', "first" or "sma"' * (option == "init")
+        if option == "init":
+            known += ', "first" or "sma"'
         return ValueError(f"{option} names {label!r}, which is not a column: {known}")
 
     def block(self, position: int) -> Block:
@@ -227,13 +241,16 @@ class Host:
 
     def blocks(self, positions: list[int]) -> list[Block]:
         """The values of these columns, in order, each alone or side by side with others."""
-        columns = [self.block(position) for position in positions]
-        if len(columns) < 4 or self.size >= thresholds.SHORT_COLUMN:
-            return columns
-        block = np.concatenate(each_column(*columns), out=arrays.allocate(self.size * len(columns)))
-        return [block.reshape(len(columns), self.size).T]
+        if len(positions) < thresholds.FEWEST_JOINED or self.size >= thresholds.SHORT_COLUMN:
+            return list(map(self.block, positions))
+        return [self.side_by_side(positions)]
 
-    def renamed(self, position: int, suffix: str) -> Any:
+    def side_by_side(self, positions: list[int]) -> Floats:
+        columns = each_column(*map(self.block, positions))
+        block = np.concatenate(columns, out=arrays.allocate(self.size * len(columns)))
+        return block.reshape(len(columns), self.size).T
+
+    def renamed(self, position: int, suffix: str) -> Label:
         label = self.labels[position]
         return suffix.lstrip("_") if label is None or label == "" else f"{label}{suffix}"
 
@@ -244,9 +261,9 @@ def as_cubes(blocks: list[Floats]) -> Floats:
     return cubes[0] if len(cubes) == 1 else np.stack(cubes, axis=-1)
 
 
-def is_label(spec: Any) -> bool:
+def is_label(spec: object) -> bool:
     """Whether this could name a column, rather than be values or an expression."""
-    return isinstance(spec, tuple) or bool(pd.api.types.is_scalar(spec))
+    return isinstance(spec, (str, tuple)) or bool(pd.api.types.is_scalar(spec))
 
 
 def spread(size: int) -> range:
@@ -254,31 +271,26 @@ def spread(size: int) -> range:
     return range(0, size, size // SAMPLE + 1)
 
 
-def cell(cells: Cells, row: int) -> Any:
+def cell(cells: Cells, row: int) -> object:
     value = cells[int(row)]
     return value.as_py() if isinstance(value, pa.Scalar) else value
 
 
-def each_new(new: list[NewColumns]) -> list[tuple[int, Any, Output]]:
+def each_new(new: list[NewColumns]) -> list[tuple[int, Label, Output]]:
     """(source, new label or None, results) for each new column."""
-    if len(new) == len(new[0].sources) == new[0].output.values.ndim == 1:
-        [(sources, output, labels)] = new
-        return [(sources[0], labels and labels[0], output)]
-    return [
-        (
-            source,
-            labels[number] if labels else None,
-            Output(values, output.complete, output.missing),
-        )
-        for sources, output, labels in new
-        for number, (source, values) in enumerate(
-            zip(sources, each_column(output.values), strict=True)
-        )
-    ]
+    columns = []
+    for sources, output, labels in new:
+        if output.values.ndim == 1:
+            columns.append((sources[0], labels[0] if labels else None, output))
+            continue
+        for number, values in enumerate(each_column(output.values)):
+            own = Output(values, output.complete, output.missing)
+            columns.append((sources[number], labels[number] if labels else None, own))
+    return columns
 
 
 @functools.singledispatch
-def host_for(data: Any) -> Host:
+def host_for(data: object) -> Host:
     raise TypeError(
         "the data must be a pandas or Polars series or eager frame, a list, a NumPy array, or an "
         f"Arrow array or table; got {type(data).__module__}.{type(data).__name__}. For single "
@@ -287,7 +299,7 @@ def host_for(data: Any) -> Host:
 
 
 @functools.singledispatch
-def to_column(values: Any, option: str) -> Column:
+def to_column(values: object, option: str) -> Column:
     """A per-row option that was given as values, from any library."""
     if isinstance(values, Coded):
         return values
@@ -298,6 +310,6 @@ def to_column(values: Any, option: str) -> Column:
 
 
 @functools.singledispatch
-def names_of(spec: Any, data: Any) -> list[Any]:
+def names_of(spec: object, data: object) -> list[Label]:
     """What a per-row option's columns are called in a table of results; None for no name."""
     return [spec] if is_label(spec) else getattr(spec, "names", [getattr(spec, "name", None)])

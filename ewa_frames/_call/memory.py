@@ -27,7 +27,8 @@ def require_room(plan: Plan, count: int, shape: Shape, columns: int) -> None:
     if plan.every_pair:
         each *= columns
     working = _BESIDE[shape] + (each if shape == "groups" else 0)  # a history holds them first
-    needed, limit = _FLOAT * count * (each + working), limits.memory()
+    needed = _FLOAT * count * (each + working)
+    limit = limits.memory()
     if needed > limit:
         raise ValueError(
             f"{each:,} results for each of {count:,} {shape} would take {needed / 1e9:,.1f} GB, "

@@ -48,6 +48,8 @@ BATCH_ROWS = 1 << 18  # the same for `streaming=True`
 
 # Hosts.
 SHORT_COLUMN = 1 << 15  # rows below which columns are worth copying into one block
+FEWEST_JOINED = 4  # short columns that are worth that
+FEW_STACKED = 16  # short columns that are quicker to copy than to have pandas select
 FEW_RESULTS = 4  # results that are quicker to put in a frame one by one
 MANY_REPLACED = 100  # replacements that cost more than building a pandas frame anew
 SHORTEST_CHUNK = 256  # mean rows in a Polars chunk that repay taking it as it lies

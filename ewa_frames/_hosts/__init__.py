@@ -7,7 +7,7 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 from ewa_frames._hosts import arrow, arrow_source, numpy  # noqa: F401
 from ewa_frames._hosts.pandas import expression as _pandas_expression  # noqa: F401
 from ewa_frames._hosts.pandas import groupby  # noqa: F401
-from ewa_frames._hosts.pandas.frame import EXPRESSIONS
+from ewa_frames._hosts.pandas.private import EXPRESSIONS
 from ewa_frames._hosts.polars import expression, lazy  # noqa: F401
 
 # These get `.ewa`.

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ewa_frames._call.host import (
     Cells,
     Content,
     Host,
+    Label,
     Matrices,
     NewColumns,
     as_cubes,
@@ -21,12 +21,16 @@ from ewa_frames._call.host import (
     spread,
     to_column,
 )
-from ewa_frames._columns import Column, with_missing
+from ewa_frames._columns import Array, Column, with_missing
 from ewa_frames._columns.numbers import narrowed
 from ewa_frames._engine.rows import Output
 
+SINGLE = np.dtype(np.float32)
 
-def as_array(values: Any) -> NDArray[Any]:
+
+def as_array(values: Any) -> Array:
+    if type(values) is np.ndarray:
+        return values
     if isinstance(values, np.ndarray):
         if isinstance(values, np.ma.MaskedArray) and not values.dtype.names and values.mask.any():
             return np.asarray(with_missing(values.data, np.ma.getmaskarray(values)))
@@ -38,15 +42,17 @@ def as_array(values: Any) -> NDArray[Any]:
     return np.array(values, object) if array.dtype.kind in "US" else array
 
 
-def _has_masks(values: Any) -> bool:
-    kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
+def _has_masks(values: object) -> bool:
+    if not isinstance(values, list | tuple):
+        return False
+    kinds = set(map(type, values))
     if kinds and kinds <= {list, tuple}:
         return _has_masks([*chain.from_iterable(values)])
     return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
 
 
 @to_column.register(np.ndarray | list | tuple | range)
-def _(values: Any, option: str) -> Column:
+def _from_array(values: object, option: str) -> Column:
     array = as_array(values)
     if array.ndim != 1:
         raise ValueError(
@@ -57,7 +63,7 @@ def _(values: Any, option: str) -> Column:
     return in_native_order(array)
 
 
-def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
+def in_native_order(array: Array) -> Array:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
@@ -73,11 +79,13 @@ CONTENTS: dict[str, Content] = {
 }
 
 
-def content_of(array: NDArray[Any]) -> Content:
+def content_of(array: Array) -> Content:
+    if array.ndim > 1:
+        return "other"
     if array.dtype != object:
-        return CONTENTS.get(array.dtype.kind, "other") if array.ndim == 1 else "other"
-    if array.ndim > 1 or not len(array) or isinstance(array[0], str):
-        return "text" if array.ndim == 1 else "other"
+        return CONTENTS.get(array.dtype.kind, "other")
+    if not len(array) or isinstance(array[0], str):
+        return "text"
     inferred = pd.api.types.infer_dtype(array[:: spread(len(array)).step])
     if inferred in ("integer", "boolean", "empty"):  # which the rest must bear out
         inferred = pd.api.types.infer_dtype(array)
@@ -86,10 +94,13 @@ def content_of(array: NDArray[Any]) -> Content:
     return "booleans" if inferred == "boolean" else "text"
 
 
-class Array(Host):
+class Plain(Host):
+    """A list, or an array of any shape that has no fields."""
+
+    data: Array
     labels = (None,)
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: object) -> None:
         self.data = as_array(data)
         if not self.data.ndim:
             raise TypeError("the data is a single value: pass an array, or use RunningAverage")
@@ -102,21 +113,25 @@ class Array(Host):
     def width(self, positions: list[int]) -> int:
         return math.prod(self.data.shape[1:])
 
-    def series(self, output: Output) -> Any:
-        return narrowed(output.values, self.data.dtype == np.float32).reshape(self.data.shape)
+    def series(self, output: Output) -> Array:
+        values: Array = narrowed(output.values, self.data.dtype == SINGLE)
+        return values if self.data.ndim == 1 else values.reshape(self.data.shape)
 
-    def frame(self, new: list[NewColumns]) -> Any:
+    def frame(self, new: list[NewColumns]) -> Array:
         return np.stack([self.series(columns.output) for columns in new], axis=-1)
 
-    def matrices(self, new: Matrices, kept: list[int]) -> Any:
-        return narrowed(as_cubes(new.values), self.data.dtype == np.float32)
+    def matrices(self, new: Matrices, kept: list[int]) -> Array:
+        cubes: Array = narrowed(as_cubes(new.values), self.data.dtype == SINGLE)
+        return cubes
 
 
 class Records(Host):
     is_frame = True
 
-    def __init__(self, data: NDArray[Any]) -> None:
-        self.data, self.size, self.labels = data, len(data), data.dtype.names or ()
+    def __init__(self, data: Array) -> None:
+        self.data = data
+        self.size = len(data)
+        self.labels = data.dtype.names or ()
 
     def column(self, position: int) -> Column:
         return to_column(self.data[self.labels[position]], f"field {self.labels[position]!r}")
@@ -133,21 +148,21 @@ class Records(Host):
     def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
         return f"[n for n in data.dtype.names if n not in {self.other_labels(positions)}]"
 
-    def frame(self, new: list[NewColumns]) -> Any:
+    def frame(self, new: list[NewColumns]) -> Array:
         fields = {
             label or self.labels[source]: narrowed(values, self.data.dtype[source] == np.float32)
             for source, label, (values, *_) in each_new(new)
         }
         return self.appended([*fields], [*map(Output, fields.values())])
 
-    def appended(self, labels: list[Any], outputs: list[Output]) -> Any:
+    def appended(self, labels: list[Label], outputs: list[Output]) -> Array:
         masked = isinstance(self.data, np.ma.MaskedArray)
         fields = {label: self.data[label] for label in self.labels}
         for label, (values, *_) in zip(labels, outputs, strict=True):
             fields[label] = np.ma.array(values, mask=np.isnan(values)) if masked else values
         return self._with(fields, self.size)
 
-    def _with(self, fields: dict[str, Any], size: int) -> Any:
+    def _with(self, fields: dict[str, Array], size: int) -> Array:
         masked = isinstance(self.data, np.ma.MaskedArray)
         out = np.empty(size, [(name, f.dtype, f.shape[1:]) for name, f in fields.items()])
         out = np.ma.array(out, mask=False) if masked else out
@@ -155,8 +170,9 @@ class Records(Host):
             out[name] = field
         return out.view(np.recarray) if isinstance(self.data, np.recarray) else out
 
-    def matrices(self, new: Matrices, kept: list[int]) -> Any:
-        (rows, numbers), labels = new.places(), [self.labels[position] for position in kept]
+    def matrices(self, new: Matrices, kept: list[int]) -> Array:
+        rows, numbers = new.places()
+        labels = self.labels_at(kept)
         fields = {label: self.data[label][rows] for label in labels}
         fields["column"] = np.array(new.names, str)[numbers]
         for label, output, source in new.columns(labels):
@@ -166,5 +182,5 @@ class Records(Host):
 
 
 @host_for.register(np.ndarray | list | tuple | range)
-def _(data: Any) -> Host:
-    return Records(data) if isinstance(data, np.ndarray) and data.dtype.names else Array(data)
+def _host(data: object) -> Host:
+    return Records(data) if isinstance(data, np.ndarray) and data.dtype.names else Plain(data)

@@ -7,7 +7,7 @@ imploded into a list, one call takes all the lists, and the result is exploded a
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from ewa_frames._call.host import host_for
 from ewa_frames._columns import single_array
 from ewa_frames._engine.machine import arrays
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES, result_type
-from ewa_frames._hosts.polars.over import Groupable, as_keys
+from ewa_frames._hosts.polars.over import as_keys, groupable
 from ewa_frames._jit import Indices
 from ewa_frames._options.declared import SEVERAL
 from ewa_frames._options.request import Request
@@ -27,7 +27,7 @@ _OVER = "over"  # the role of the keys that `.over` gives, beside those of the p
 
 
 @apply.register
-def _(values: pl.Expr, request: Request) -> pl.Expr:
+def _expression(values: pl.Expr, request: Request) -> pl.Expr:
     request.refuse_every_pair("an expression")
     renames = request.appends and not request.aggregates
     if renames or request.columns is not None or request.streaming:
@@ -35,28 +35,42 @@ def _(values: pl.Expr, request: Request) -> pl.Expr:
             "an expression takes one decay, and none of columns, suffix and streaming. Select with "
             "pl.col, name with .name.suffix(...), use agg for a struct, or call .ewa on the frame"
         )
-    inputs = [(o, to_expression(o, spec)) for o, specs in request.per_row.items() for spec in specs]
-    grouped = functools.partial(_build, values, inputs, request._replace(per_row={}))
-    return Groupable(grouped, [values, *(expression for _, expression in inputs)])
+    options = []
+    inputs = [values]
+    if request.per_row:
+        for option, specs in request.per_row.items():
+            options += [option] * len(specs)
+            inputs += [to_expression(option, spec) for spec in specs]
+        request = request._replace(per_row={})
+    return groupable(functools.partial(_build, request, options, inputs), inputs)
 
 
 def _build(
-    values: pl.Expr, inputs: list[tuple[str, pl.Expr]], request: Request, keys: Sequence[pl.Expr]
+    request: Request, options: list[str], inputs: list[pl.Expr], keys: Sequence[pl.Expr]
 ) -> pl.Expr:
-    # Polars would zip the outputs of two selectors, so the options' go in structs.
-    packed = [pl.struct(e) if e.meta.has_multiple_outputs() else e for _, e in inputs]
-    literal = not (values.meta.root_names() or values.meta.has_multiple_outputs())
-    function = OverLists(request, [option for option, _ in inputs] + [_OVER] * len(keys), literal)
-    lists = [expression.implode() for expression in (values, *packed, *keys)]
+    """`inputs` has the values, and then a column for each of the `options`."""
+    lists = [inputs[0].implode()]
+    for column in inputs[1:]:
+        # Polars would zip the outputs of two selectors, so the options' go in structs.
+        packed = pl.struct(column) if column.meta.has_multiple_outputs() else column
+        lists.append(packed.implode())
+    for key in keys:
+        lists.append(key.implode())
+    function = OverLists(request, options + [_OVER] * len(keys), _is_literal(inputs[0], lists))
     return pl.map_batches(lists, function, is_elementwise=True).explode(empty_as_null=False)
 
 
+def _is_literal(values: pl.Expr, lists: list[pl.Expr]) -> bool:
+    """It matters only beside other inputs, whose length a scalar must take."""
+    return len(lists) > 1 and not (values.meta.root_names() or values.meta.has_multiple_outputs())
+
+
 @in_memory.register
-def _(values: pl.Expr, request: Request) -> tuple[Any, Request]:
+def _refuse(values: pl.Expr, request: Request) -> NoReturn:
     raise TypeError("an expression holds no data: call this on a Series or a frame")
 
 
-def to_expression(option: str, spec: Any) -> pl.Expr:
+def to_expression(option: str, spec: object) -> pl.Expr:
     if isinstance(spec, pl.Expr):
         return spec
     if isinstance(spec, str) or (isinstance(spec, tuple) and option in SEVERAL):
@@ -65,7 +79,35 @@ def to_expression(option: str, spec: Any) -> pl.Expr:
         raise TypeError(
             f"{option} must be a column name, an expression, a Series or an array; got {spec!r}"
         )
-    return pl.lit(pl.Series(spec, strict=False))
+    return pl.lit(pl.Series(values=spec, strict=False))  # type: ignore[arg-type]
+
+
+class _Lists(NamedTuple):
+    """Lists, end to end."""
+
+    flat: pl.Series
+    ends: list[int] | Indices  # the offsets between them, from 0
+
+    @property
+    def are_scalars(self) -> bool:
+        return bool(self.ends[-1] == len(self.ends) - 1 and (np.diff(self.ends) == 1).all())
+
+    def lie_like(self, other: "_Lists") -> bool:
+        if len(self.ends) == len(other.ends) == 2:
+            return bool(self.ends[1] == other.ends[1])
+        return np.array_equal(self.ends, other.ends)
+
+    def numbers(self) -> Indices:
+        """Each row's list."""
+        return arrays.run_numbers(np.asarray(self.ends, np.int64))
+
+    def filling(self, other: "_Lists") -> "_Lists":
+        """One value for all the other's lists, or one for each, repeated to fill them."""
+        if not self.are_scalars or len(self.ends) not in (2, len(other.ends)):
+            return self
+        if len(self.flat) == 1:
+            return _Lists(self.flat.new_from_index(0, int(other.ends[-1])), other.ends)
+        return _Lists(self.flat.gather(other.numbers()), other.ends)
 
 
 @dataclass
@@ -76,71 +118,72 @@ class OverLists:
     options: list[str]
     literal: bool  # whether the values read no column, so that they may be a scalar
 
-    def __call__(self, inputs: Any, return_dtype: Any = None) -> pl.Series:
-        values, *others = inputs
+    def __call__(self, inputs: Sequence[pl.Series], return_dtype: object = None) -> pl.Series:
         if return_dtype is None:  # Polars is asking for the type, with made-up data
-            kind: Any = result_type(values.dtype.inner)
-            if self.request.aggregates:
-                labels = result_labels(host_for(values), self.request, [0])
-                kind = pl.Struct(dict.fromkeys(labels, kind))
-            return pl.Series(values.name, [], pl.List(kind))
-        flat, ends = _unpack(values)
-        columns = [*map(_unpack, others)]
+            return self._typed(inputs[0])
+        values, *others = map(_unpack, inputs)
         if self.literal:
-            rows = next((own for _, own in columns if not _is_scalar(own)), ends)
-            flat, ends = _broadcast(flat, ends, rows)
-        per_row: dict[str, list[Any]] = {}
-        if len(ends) > 2:
-            per_row["group_by"] = [arrays.run_numbers(ends)]
-        for option, unpacked in zip(self.options, columns, strict=True):
-            column, own_ends = _broadcast(*unpacked, ends)
-            if not np.array_equal(own_ends, ends):
+            values = values.filling(next((o for o in others if not o.are_scalars), values))
+        request = self.request
+        several = len(values.ends) > 2
+        if others or several:
+            request = request._replace(per_row=self._per_row(values, others))
+        try:
+            result = apply(values.flat, request)
+        except ValueError as error:
+            if several:
+                error.add_note("Under over or agg, rows are counted group after group.")
+            raise
+        if request.aggregates:
+            result = result.to_struct(values.flat.name)
+        return _pack(result, values.ends)
+
+    def _typed(self, values: pl.Series) -> pl.Series:
+        inner = values.dtype.inner  # type: ignore[attr-defined]
+        kind = result_type(inner)
+        if self.request.aggregates:
+            labels = result_labels(host_for(values), self.request, [0])
+            return pl.Series(values.name, [], pl.List(pl.Struct(dict.fromkeys(labels, kind))))
+        return values if type(inner) is kind else pl.Series(values.name, [], pl.List(kind))
+
+    def _per_row(self, values: _Lists, others: list[_Lists]) -> dict[str, list[object]]:
+        per_row: dict[str, list[object]] = {}
+        if len(values.ends) > 2:
+            per_row["group_by"] = [values.numbers()]
+        for option, lists in zip(self.options, others, strict=True):
+            lists = lists.filling(values)
+            if not lists.lie_like(values):
                 raise ValueError(
                     f"{option} needs one value for each row of the expression. Filter both alike; "
                     "under over or agg, give a column or an expression rather than an array"
                 )
-            fields = column.struct.unnest().get_columns() if column.dtype == pl.Struct else [column]
             if option == _OVER:
-                option, fields = "group_by", as_keys(column)
-            per_row.setdefault(option, []).extend(fields)
-        try:
-            result = apply(flat, self.request._replace(per_row=per_row))
-        except ValueError as error:
-            if len(ends) > 2:
-                error.add_note("Under over or agg, rows are counted group after group.")
-            raise
-        return _pack(result.to_struct(flat.name) if self.request.aggregates else result, ends)
+                per_row.setdefault("group_by", []).extend(as_keys(lists.flat))
+            else:
+                per_row.setdefault(option, []).extend(_fields(lists.flat))
+        return per_row
 
 
-def _is_scalar(ends: Indices) -> bool:
-    return bool(ends[-1] == len(ends) - 1 and (np.diff(ends) == 1).all())
+def _fields(column: pl.Series) -> list[pl.Series]:
+    return column.struct.unnest().get_columns() if type(column.dtype) is pl.Struct else [column]
 
 
-def _broadcast(column: pl.Series, own: Indices, ends: Indices) -> tuple[pl.Series, Indices]:
-    """One value for all the lists, or one for each, repeated to fill them."""
-    if not _is_scalar(own) or len(own) not in (2, len(ends)):
-        return column, own
-    if len(column) == 1:
-        return column.new_from_index(0, int(ends[-1])), ends
-    return column.gather(arrays.run_numbers(ends)), ends
-
-
-def _unpack(lists: pl.Series) -> tuple[pl.Series, Indices]:
-    """The lists end to end, and the offsets between them."""
+def _unpack(lists: pl.Series) -> _Lists:
     if len(lists) == 1:
-        only = lists[0]
-        return only.alias(lists.name), np.array([0, len(only)])
+        only = lists[0].alias(lists.name)
+        return _Lists(only, [0, len(only)])
     if type(lists.dtype.inner) in NUMPY_TYPES:  # type: ignore[attr-defined]
         array = single_array(pa.chunked_array(lists))  # spares two trips through the query engine
         offsets = array.offsets.to_numpy()
-        return pl.Series(lists.name, array.flatten()), offsets - offsets[0]
+        return _Lists(pl.Series(lists.name, array.flatten()), offsets - offsets[0])
     ends = lists.list.len().to_numpy().cumsum(dtype=np.int64)
-    return lists.explode(empty_as_null=False), np.concatenate([[0], ends])
+    return _Lists(lists.explode(empty_as_null=False), np.concatenate([[0], ends]))
 
 
-def _pack(flat: pl.Series, ends: Indices) -> pl.Series:
+def _pack(flat: pl.Series, ends: list[int] | Indices) -> pl.Series:
     """The reverse of `_unpack`."""
+    kind = flat.dtype
     # Going through Arrow hands the GIL to the other columns' threads and back, several times.
-    if len(ends) == 2 and len(flat) and flat.dtype != pl.Struct:
-        return flat.reshape((1, len(flat))).cast(pl.List(flat.dtype))
+    if len(ends) == 2 and ends[1] and type(kind) is not pl.Struct:
+        return flat.reshape((1, int(ends[1]))).cast(pl.List(kind))
     return pl.Series(flat.name, pa.LargeListArray.from_arrays(ends, flat.to_arrow()))

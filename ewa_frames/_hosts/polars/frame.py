@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Collection, Hashable, Sequence
-from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,7 @@ from ewa_frames._call.host import (
     Cells,
     Content,
     Host,
+    Label,
     Matrices,
     NewColumns,
     each_new,
@@ -25,19 +25,22 @@ from ewa_frames._columns.numbers import narrowed
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output
+from ewa_frames._hosts.polars import private
 
 NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
 
 
 @to_column.register
 def from_polars(series: pl.Series, option: str = "") -> Column:
-    if series.n_chunks() > 1 + len(series) // thresholds.SHORTEST_CHUNK:
+    chunks = series.n_chunks()
+    if chunks > 1 and chunks > 1 + len(series) // thresholds.SHORTEST_CHUNK:
         series = series.rechunk()
-    kind = type(series.dtype)
-    plain = kind in NUMPY_TYPES or (kind is pl.Datetime and not series.dtype.time_zone)  # type: ignore[attr-defined]
-    if plain and not series.null_count():
-        return series.to_numpy()
+    dtype = series.dtype
+    kind = type(dtype)
     if kind is pl.Float64 and len(series) < thresholds.POOL_FROM:
+        return series.to_numpy()
+    is_plain = kind in NUMPY_TYPES or (isinstance(dtype, pl.Datetime) and not dtype.time_zone)
+    if is_plain and not series.null_count():
         return series.to_numpy()
     if kind in (pl.Categorical, pl.Enum):
         codes = from_polars(series.to_physical())
@@ -48,7 +51,7 @@ def from_polars(series: pl.Series, option: str = "") -> Column:
 
 
 @names_of.register
-def _(spec: pl.Expr, data: pl.DataFrame) -> list[Any]:
+def _names(spec: pl.Expr, data: pl.DataFrame) -> list[Label]:
     return data.lazy().select(spec).collect_schema().names()
 
 
@@ -67,7 +70,8 @@ def _to_arrow(series: pl.Series) -> pa.ChunkedArray:
         lists = series.arr.to_list() if isinstance(kind, pl.Array) else series
         sizes = lists.list.len().fill_null(0)
         items = single_array(_to_arrow(lists.filter(sizes > 0).explode()))
-        offsets, missing = np.cumsum([0, *sizes]), lists.is_null().to_arrow()
+        offsets = np.cumsum([0, *sizes])
+        missing = lists.is_null().to_arrow()
         return pa.chunked_array([pa.LargeListArray.from_arrays(offsets, items, mask=missing)])
     return pa.chunked_array(series)  # `to_arrow` would rechunk the caller's series
 
@@ -92,13 +96,13 @@ def result_type(like: pl.DataType) -> type[pl.DataType]:
 
 
 def to_polars(name: str, output: Output, like: pl.DataType) -> pl.Series:
-    single = result_type(like) is pl.Float32
+    single = type(like) is pl.Float32
     if output.complete or len(output.values) < thresholds.POOL_FROM:
-        return pl.Series(name, narrowed(output.values, single), nan_to_null=not output.complete)
+        return private.series_of(name, narrowed(output.values, single), not output.complete)
     return pl.Series(name, numbers.to_arrow(output, single))
 
 
-def _from_table(table: pa.Table, labels: list[Any]) -> pl.DataFrame:
+def _from_table(table: pa.Table, labels: list[Label]) -> pl.DataFrame:
     """Keys of 39 digits, which Polars' decimals lack, came from 128-bit integers."""
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
@@ -132,7 +136,7 @@ class _Cells:
 
 
 @to_column.register
-def _(cells: _Cells, option: str) -> Column:
+def _from_cells(cells: _Cells, option: str) -> Column:
     return from_polars(cells.series)
 
 
@@ -141,15 +145,17 @@ class Series(Host):
     library = "polars"
 
     def __init__(self, data: pl.Series) -> None:
-        self.data, self.size, self.labels = data, len(data), (data.name,)
+        self.data = data
+        self.size = len(data)
+        self.labels = (data.name,)
 
     def column(self, position: int) -> Column:
         return from_polars(self.data)
 
-    def series(self, output: Output) -> Any:
+    def series(self, output: Output) -> pl.Series:
         return to_polars(self.labels[0], output, self.data.dtype)
 
-    def frame(self, new: list[NewColumns]) -> Any:
+    def frame(self, new: list[NewColumns]) -> pl.DataFrame:
         like = self.data.dtype
         return pl.DataFrame([to_polars(label, out, like) for _, label, out in each_new(new)])
 
@@ -158,10 +164,13 @@ class Series(Host):
 class Frame(Host):
     library = "polars"
     is_frame = True
+    data: pl.DataFrame
 
     def __init__(self, data: pl.DataFrame) -> None:
         data = data if type(data) is pl.DataFrame else pl.DataFrame(data)  # as `with_columns` gives
-        self.data, self.size, self.labels = data, data.height, data.columns
+        self.data = data
+        self.size = data.height
+        self.labels = data.columns
         self._dtypes = data.dtypes
 
     def column(self, position: int) -> Column:
@@ -186,13 +195,10 @@ class Frame(Host):
 
     def _alike(self, positions: list[int]) -> bool:
         """Whether these columns are best read and written as one array."""
-        kinds = {type(self._dtypes[position]) for position in positions}
-        return (
-            len(positions) > 3
-            and self.size < thresholds.SHORT_COLUMN
-            and len(kinds) == 1
-            and kinds <= NUMPY_TYPES
-        )
+        if len(positions) < thresholds.FEWEST_JOINED or self.size >= thresholds.SHORT_COLUMN:
+            return False
+        kind, *others = {type(self._dtypes[position]) for position in positions}
+        return not others and kind in NUMPY_TYPES
 
     def blocks(self, positions: list[int]) -> list[Block]:
         if not self._alike(positions):
@@ -200,53 +206,63 @@ class Frame(Host):
         chosen = self.data if positions == list(range(self.data.width)) else self.data[:, positions]
         return [arrays.convert(chosen.to_numpy(order="fortran"), np.float64)]
 
-    def select(self, spec: Any) -> list[int]:
-        labels: list[Any] = []
-        for item in spec if isinstance(spec, list | tuple) else [spec]:
+    def select(self, spec: object) -> list[int]:
+        positions = []
+        for item in spec if isinstance(spec, (list, tuple)) else [spec]:
             if not isinstance(item, pl.Expr):
-                labels += [self.labels[position] for position in super().select(item)]
+                positions += super().select(item)
             elif item.meta.is_column_selection():
-                labels += self._evaluate("columns", item).columns
+                positions += super().select(self._evaluate("columns", item).columns)
             else:
                 raise TypeError(
                     f"columns takes names or a selector; got the expression {item}. Call .ewa on "
                     "it instead"
                 )
-        return super().select(labels)
+        return list(dict.fromkeys(positions))
 
     def _evaluate(self, option: str, expression: pl.Expr) -> pl.DataFrame:
         try:
-            return cast("pl.DataFrame", self.data.select(expression))
+            return self.data.select(expression)
         except pl.exceptions.ColumnNotFoundError:
             missing = [name for name in expression.meta.root_names() if not self.find(name)]
             raise self.unknown(option, missing[0] if missing else expression) from None
 
-    def resolve(self, option: str, spec: Any) -> tuple[list[Column], list[int]]:
+    def resolve(self, option: str, spec: object) -> tuple[list[Column], list[int]]:
         if isinstance(spec, pl.Expr):
-            found, names = self._evaluate(option, spec), spec.meta.root_names()
-            if found.height == 1:  # a scalar
-                found = self._evaluate(option, spec.gather(pl.repeat(0, self.size)))
-            if spec.meta.has_multiple_outputs():  # a selector has no root names
-                names += found.columns
-            used = [position for name in names for position in self.find(name)]
-            return [from_polars(column) for column in found.get_columns()], used
+            return self._resolve_expression(option, spec)
         columns, used = super().resolve(option, spec)
         if isinstance(spec, pl.Series):
             used = [i for i in self.find(spec.name) if self.data.to_series(i).equals(spec)]
         return columns, used
 
-    def frame(self, new: list[NewColumns]) -> Any:
+    def _resolve_expression(self, option: str, spec: pl.Expr) -> tuple[list[Column], list[int]]:
+        found = self._evaluate(option, spec)
+        if found.height == 1:  # a scalar
+            found = self._evaluate(option, spec.gather(pl.repeat(0, self.size)))
+        names = spec.meta.root_names()
+        if spec.meta.has_multiple_outputs():  # a selector has no root names
+            names += found.columns
+        used = [position for name in names for position in self.find(name)]
+        return [from_polars(column) for column in found.get_columns()], used
+
+    def _made(self, new: NewColumns) -> dict[str, pl.Series]:
+        names = new.labels or [self.labels[source] for source in new.sources]
+        if not self._alike(new.sources):
+            return {
+                name: to_polars(name, output, self._dtypes[source])
+                for name, (source, _, output) in zip(names, each_new([new]), strict=True)
+            }
+        end_to_end = Output(new.output.values.ravel("F"), new.output.complete)
+        flat = to_polars("", end_to_end, self._dtypes[new.sources[0]])
+        return {
+            name: flat.slice(number * self.size, self.size).alias(name)
+            for number, name in enumerate(names)
+        }
+
+    def frame(self, new: list[NewColumns]) -> pl.DataFrame:
         made: dict[str, pl.Series] = {}
         for columns in new:
-            sources, (values, complete, _), labels = columns
-            if self._alike(sources):
-                flat = to_polars("", Output(values.ravel("F"), complete), self._dtypes[sources[0]])
-                for number, name in enumerate(labels or [self.labels[s] for s in sources]):
-                    made[name] = flat.slice(number * self.size, self.size).alias(name)
-                continue
-            for source, label, output in each_new([columns]):
-                name = label or self.labels[source]
-                made[name] = to_polars(name, output, self._dtypes[source])
+            made |= self._made(columns)
         if new[0].labels:
             return self.data.hstack([*made.values()])
         if len(made) <= thresholds.FEW_RESULTS:  # each replacement passes over all the columns
@@ -260,12 +276,13 @@ class Frame(Host):
         }
         return _of_columns(old)
 
-    def appended(self, labels: list[Any], outputs: list[Output]) -> Any:
+    def appended(self, labels: list[Label], outputs: list[Output]) -> pl.DataFrame:
         pairs = zip(labels, outputs, strict=True)
         return self.data.hstack([to_polars(str(name), out, pl.Float64()) for name, out in pairs])
 
-    def matrices(self, new: Matrices, kept: list[int]) -> Any:
-        (rows, numbers), labels = new.places(), [self.labels[position] for position in kept]
+    def matrices(self, new: Matrices, kept: list[int]) -> pl.DataFrame:
+        rows, numbers = new.places()
+        labels = self.labels_at(kept)
         columns = {label: self.data[label].gather(rows) for label in labels}
         columns["column"] = pl.Series("column", [*map(str, new.names)]).gather(numbers)
         flats = [to_polars("", Output(values.ravel("F")), pl.Float64()) for values in new.values]

@@ -1,6 +1,6 @@
 """Polars LazyFrames: whole columns at once or, with `streaming=True`, batch by batch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
-from polars.io.plugins import register_io_source
 
 from ewa_frames._call import doubts
 from ewa_frames._call.call import Used, apply, in_memory, rehearse, resolve, select
 from ewa_frames._call.host import HIDDEN, Host, host_for
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._hosts.numpy import as_array
+from ewa_frames._hosts.polars import private
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
@@ -24,7 +23,7 @@ from ewa_frames._stream.tables import LAST, Naming, as_where, of_state, tabulate
 
 
 @in_memory.register
-def _(frame: pl.LazyFrame, request: Request) -> tuple[Any, Request]:
+def _collected(frame: pl.LazyFrame, request: Request) -> tuple[pl.DataFrame, Request]:
     return frame.collect(), request._replace(streaming=False)
 
 
@@ -42,33 +41,41 @@ def _query(frame: pl.LazyFrame, request: Request) -> Query:
     request.refuse_every_pair("a LazyFrame")
     empty = pl.DataFrame(schema=frame.collect_schema())
     host = host_for(empty)
-    # Expressions become columns first, so that Polars evaluates them on the whole frame.
-    hidden: list[pl.Expr] = []
-
-    def named(option: str, spec: Any) -> list[Any]:
-        if isinstance(spec, pl.Expr):
-            hidden.append(spec.name.prefix(f"{HIDDEN}{len(hidden)}_"))
-            return empty.select(hidden[-1]).columns
-        return host.unpack(spec) if option in SEVERAL else [spec]
-
     known = request.converted(partial(_known_from_schema, host, request)).per_row
     _, used = resolve(host, {option: specs for option, specs in known.items() if specs})
-    request = request.converted(named)
-    per_row = request.per_row
-    needed = {spec for specs in per_row.values() for spec in specs if isinstance(spec, str)}
+    request, hidden = _by_name(host, request)
     positions = select(host, request, used)
-    columns = [host.labels[position] for position in positions]
     if request.doubts and positions:
         doubts.refuse_guesses(host, request, positions, used, Grouping(0))
-    needed.update(columns, host.labels_at(_to_look_at(host, request, positions, used)))
+    needed = {s for specs in request.per_row.values() for s in specs if isinstance(s, str)}
+    needed.update(host.labels_at(positions + _to_look_at(host, request, positions, used)))
     if hidden:
-        frame, empty = frame.with_columns(hidden), empty.with_columns(hidden)
-    chosen = request.pinned(columns)._replace(streaming=False, keys=(*host.labels_at([*used]),))
-    schema = rehearse(empty, chosen.converted(_without_rows))[0].schema
+        frame = frame.with_columns(hidden)
+        empty = empty.with_columns(hidden)
+    chosen = request.pinned(host.labels_at(positions))
+    chosen = chosen._replace(streaming=False, keys=tuple(host.labels_at([*used])))
+    result, _ = rehearse(empty, chosen.converted(_without_rows))
     if request.streaming:
-        require_names(per_row, "streaming=True takes names or expressions")
-    inputs = [pl.nth(position) for position, name in enumerate(empty.columns) if name in needed]
-    return Query(frame, empty, chosen, inputs or [pl.first()], schema)
+        require_names(request.per_row, "streaming=True takes names or expressions")
+    return Query(frame, empty, chosen, _by_position(empty, needed), result.schema)
+
+
+def _by_name(host: Host, request: Request) -> tuple[Request, list[pl.Expr]]:
+    """Expressions become hidden columns first, so that Polars evaluates them on the whole frame."""
+    hidden: list[pl.Expr] = []
+
+    def named(option: str, spec: object) -> list[object]:
+        if isinstance(spec, pl.Expr):
+            hidden.append(spec.name.prefix(f"{HIDDEN}{len(hidden)}_"))
+            return list(host.data.select(hidden[-1]).columns)
+        return host.unpack(spec) if option in SEVERAL else [spec]
+
+    return request.converted(named), hidden
+
+
+def _by_position(empty: pl.DataFrame, names: set[str]) -> list[pl.Expr]:
+    """A name could be taken for a pattern. With none, some column must count the rows."""
+    return [pl.nth(p) for p, name in enumerate(empty.columns) if name in names] or [pl.first()]
 
 
 def _to_look_at(host: Host, request: Request, smoothed: list[int], used: Used) -> list[int]:
@@ -80,65 +87,77 @@ def _to_look_at(host: Host, request: Request, smoothed: list[int], used: Used) -
 
 
 @apply.register
-def _(data: pl.LazyFrame, request: Request) -> pl.LazyFrame:
-    frame, empty, chosen, inputs, schema = _query(data, request)
-    if request.streaming:
-        frame = _streamed(frame, chosen, schema)
-    else:
-        new = schema.names()[empty.width :] or chosen.columns
-        function = OnColumns(chosen, new)
-        if len(new) == 1:
-            result = pl.map_batches(inputs, function, schema[new[0]])
-            frame = frame.with_columns(result.alias(new[0]))
-        else:
-            fields = pl.Struct({name: schema[name] for name in new})
-            # Unnested in the same step, the function would run once for each field.
-            results = f"{HIDDEN}results"
-            frame = frame.with_columns(pl.map_batches(inputs, function, fields).alias(results))
-            frame = frame.with_columns(pl.col(results).struct.unnest()).drop(results)
-    hidden = empty.columns[data.collect_schema().len() :]
+def _each_row(data: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    query = _query(data, request)
+    frame = _streamed(query) if request.streaming else _on_whole_columns(query)
+    hidden = query.empty.columns[data.collect_schema().len() :]
     return frame.drop(hidden) if hidden else frame
 
 
+def _on_whole_columns(query: Query) -> pl.LazyFrame:
+    frame, empty, request, inputs, schema = query
+    new = schema.names()[empty.width :] or request.columns
+    function = OnColumns(request, new)
+    if len(new) == 1:
+        return frame.with_columns(pl.map_batches(inputs, function, schema[new[0]]).alias(new[0]))
+    fields = pl.Struct({name: schema[name] for name in new})
+    # Unnested in the same step, the function would run once for each field.
+    results = f"{HIDDEN}results"
+    frame = frame.with_columns(pl.map_batches(inputs, function, fields).alias(results))
+    return frame.with_columns(pl.col(results).struct.unnest()).drop(results)
+
+
 @tabulate.register
-def _(data: pl.LazyFrame, request: Request, where: Any) -> pl.LazyFrame:
-    frame, empty, chosen, inputs, _ = _query(data, request)
+def _table(data: pl.LazyFrame, request: Request, where: object) -> pl.LazyFrame:
+    query = _query(data, request)
     naming = Naming.of(request.per_row, data.clear().collect())
-    is_lazy = isinstance(where, pl.LazyFrame)
-    asked = where.clear().collect() if is_lazy else where
-    schema = tabulate(empty, chosen.converted(_without_rows), asked, naming).schema
-    for option in ("times", "order_by") if where is LAST else ():
-        # No rows cannot show how fine these are.
-        for label in map(str, naming.labels.get(option, ())):
-            if label in schema and label in empty and not empty[label].dtype.is_temporal():
-                finer = pl.Float64() if empty[label].dtype.is_decimal() else schema[label]
-                schema[label] = pl.Datetime("us") if finer.is_temporal() else finer
+    schema = _table_schema(query, where, naming)
+    inputs = query.frame.select(query.inputs)
+    read = private.batches_of(inputs) if request.streaming else None
 
     def run(_: pl.Expr | None) -> Iterator[pl.DataFrame]:
-        if request.streaming:
-            state = StreamState(chosen, "ties")
-            for batch in frame.select(inputs).collect_batches(
-                chunk_size=thresholds.BATCH_ROWS, lazy=True
-            ):
+        if read:
+            state = StreamState(query.request, "ties")
+            for batch in read(None):
                 state.advance(batch, results=False)
             result = of_state(state, LAST, naming) if state.schema else pl.DataFrame(schema=schema)
         else:
-            whole = frame.select(inputs).collect()
-            result = tabulate(whole, chosen, where, naming)
+            result = tabulate(inputs.collect(), query.request, where, naming)
         yield pl.DataFrame(result).cast(schema)
 
-    return _deferred(run, schema)
+    return private.deferred(run, schema, in_pieces=False)
+
+
+def _table_schema(query: Query, where: object, naming: Naming) -> pl.Schema:
+    empty = query.empty
+    asked = where.clear().collect() if isinstance(where, pl.LazyFrame) else where
+    schema: pl.Schema = tabulate(
+        empty, query.request.converted(_without_rows), asked, naming
+    ).schema
+    if where is not LAST:
+        return schema
+    for label in (*naming.labels.get("times", ()), *naming.labels.get("order_by", ())):
+        if label in schema and label in empty:
+            schema[label] = _clock_type(empty[label].dtype, schema[label])
+    return schema
+
+
+def _clock_type(given: pl.DataType, found: pl.DataType) -> pl.DataType:
+    """No rows cannot show how fine decimals are, or times as text."""
+    if given.is_decimal():
+        return pl.Float64()
+    return pl.Datetime("us") if found.is_temporal() and not given.is_temporal() else found
 
 
 as_where.register(pl.LazyFrame, lambda frame: frame.collect())
 
 
-def _known_from_schema(host: Host, request: Request, option: str, spec: Any) -> list[Any]:
+def _known_from_schema(host: Host, request: Request, option: str, spec: object) -> list[object]:
     """Names and expressions, but not values, show which columns they use."""
     if isinstance(spec, str | pl.Expr) or (isinstance(spec, tuple) and option in SEVERAL):
         return [spec]
-    may_spare = isinstance(spec, pl.Series) and option not in PARTNERS and request.columns is None
-    if may_spare and {*host.find(spec.name)} & {*host.numeric()}:
+    may_spare = option not in PARTNERS and request.columns is None
+    if may_spare and isinstance(spec, pl.Series) and {*host.find(spec.name)} & {*host.numeric()}:
         raise ValueError(
             f"{option} is a Series named like the column {spec.name!r}, and a lazy frame cannot "
             f"tell whether it is that column. If it is, give {spec.name!r} in its place; if not, "
@@ -147,7 +166,7 @@ def _known_from_schema(host: Host, request: Request, option: str, spec: Any) -> 
     return []
 
 
-def _without_rows(option: str, spec: Any) -> list[Any]:
+def _without_rows(option: str, spec: object) -> list[object]:
     """An option given as values, cut down to match an empty frame."""
     values: Any = as_array(spec) if isinstance(spec, list | tuple | range) else spec
     return [values[:0] if hasattr(values, "__array__") else spec]
@@ -160,7 +179,7 @@ class OnColumns:
     request: Request
     new: list[str]
 
-    def __call__(self, inputs: Any, return_dtype: Any = None) -> pl.Series:
+    def __call__(self, inputs: Sequence[pl.Series], return_dtype: object = None) -> pl.Series:
         frame = pl.DataFrame({column.name: _rejoined(column) for column in inputs})
         result: pl.DataFrame = apply(frame, self.request)
         return result[self.new[0]] if len(self.new) == 1 else result[self.new].to_struct()
@@ -186,33 +205,13 @@ def _picks_groups(predicate: pl.Expr, request: Request, schema: pl.Schema) -> bo
     return keys.issuperset(predicate.meta.root_names())
 
 
-def _streamed(frame: pl.LazyFrame, request: Request, schema: pl.Schema) -> pl.LazyFrame:
+def _streamed(query: Query) -> pl.LazyFrame:
+    read = private.batches_of(query.frame)
+
     def batches(predicate: pl.Expr | None) -> Iterator[pl.DataFrame]:
-        state, wanted = StreamState(request, "ties"), frame  # each collect starts afresh
-        if predicate is not None and _picks_groups(predicate, request, schema):
-            wanted = frame.filter(predicate)
-        for batch in wanted.collect_batches(chunk_size=thresholds.BATCH_ROWS, lazy=True):
+        state = StreamState(query.request, "ties")  # each collect starts afresh
+        early = predicate is not None and _picks_groups(predicate, query.request, query.schema)
+        for batch in read(predicate if early else None):
             yield state.advance(batch)
 
-    return _deferred(batches, schema)
-
-
-def _deferred(
-    batches: Callable[[pl.Expr | None], Iterator[pl.DataFrame]], schema: pl.Schema
-) -> pl.LazyFrame:
-    """`batches` is told of a filter that it may apply early. The rest waits for its results."""
-
-    def source(
-        columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        for result in batches(predicate if rows is None else None):
-            if rows is not None:
-                result, rows = result.head(rows), max(rows - len(result), 0)
-            if predicate is not None:
-                result = result.filter(predicate)
-            # Asked for no column, it needs one all the same to carry the number of rows.
-            yield result if columns is None else result[columns or result.columns[:1]]
-            if rows == 0:
-                return
-
-    return register_io_source(source, schema=schema)
+    return private.deferred(batches, query.schema, in_pieces=True)

@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ewa_frames._jit import Indices
+from ewa_frames._jit import Flags, Indices
 
 Array: TypeAlias = NDArray[Any]  # of any dtype
 Selection: TypeAlias = Indices | slice  # of rows
+
+_TEXTS = {pa.string().id, pa.large_string().id, pa.string_view().id}
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Coded:
     decode: Callable[[Selection], "Column"]  # the values at some rows
 
 
-Column: TypeAlias = NDArray[Any] | pa.ChunkedArray | Coded
+Column: TypeAlias = Array | pa.ChunkedArray | Coded
 
 
 def length(column: Column) -> int:
@@ -39,14 +41,14 @@ def is_blank(column: Column) -> bool:
     return isinstance(column, pa.ChunkedArray) and column.type == pa.null()
 
 
-def is_missing(column: Column) -> NDArray[np.bool_]:
+def is_missing(column: Column) -> Flags:
     if isinstance(column, Coded):
         return is_missing(column.decode(slice(None)))
     return pd.isna(column) if isinstance(column, np.ndarray) else column.is_null().to_numpy()
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind.id in _TEXTS
 
 
 def widened(kind: pa.DataType) -> pa.DataType:
@@ -72,7 +74,7 @@ def unpacked(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.run_end_decode(column) if pa.types.is_run_end_encoded(kind) else column
 
 
-def with_missing(column: NDArray[Any] | pa.ChunkedArray, missing: NDArray[np.bool_]) -> Any:
+def with_missing(column: Array | pa.ChunkedArray, missing: Flags) -> Array | pa.ChunkedArray:
     """The column without these rows' values. Integers do not turn into floats."""
     if isinstance(column, pa.ChunkedArray):
         return column.take(pa.array(np.arange(len(column)), mask=missing))
@@ -85,10 +87,15 @@ def describe(column: Column) -> str:
     """For an error message: the dtype and, of text, a value that is no number."""
     if isinstance(column, Coded):
         return "categorical"
+    values: Array = np.empty(0)
     if isinstance(column, np.ndarray):
-        kind, values = column.dtype, column.ravel() if column.dtype.kind in "OUT" else np.empty(0)
+        kind = column.dtype
+        if kind.kind in "OUT":
+            values = column.ravel()
     else:
-        kind, values = column.type, column.to_numpy() if is_text(column.type) else np.empty(0)
+        kind = column.type
+        if is_text(kind):
+            values = column.to_numpy()
     texts = np.array([str(value) for value in values if isinstance(value, str)], object)
     if not len(texts):
         return f"of dtype {kind}"

@@ -2,15 +2,14 @@
 
 import contextlib
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ewa_frames._columns import (
+    Array,
     Coded,
     Column,
     describe,
@@ -42,15 +41,7 @@ def _convert(column: Column, option: str) -> tuple[Clock, Flags | None]:
         return _from_arrow(column, option)
     kind = column.dtype.kind
     if kind in "mM":
-        unit = np.datetime_data(column.dtype)[0]
-        if unit in ("ps", "fs", "as") or (kind == "m" and unit in ("Y", "M", "generic")):
-            raise TypeError(
-                f"{option} is {column.dtype}; convert it to a unit from weeks to nanoseconds"
-            )
-        # Coarser units are not of a fixed length, or are unknown to Arrow.
-        fine = unit in ("s", "ms", "us", "ns") or column.dtype == "M8[D]"
-        column = arrays.convert(column, f"{kind}8[{unit if fine else 's'}]")
-        return Clock(column), None
+        return _from_times(column, option), None
     if kind == "f":
         absent = ~np.isfinite(column)
         return Clock(arrays.convert(column, np.float64)), absent if absent.any() else None
@@ -63,24 +54,43 @@ def _convert(column: Column, option: str) -> tuple[Clock, Flags | None]:
     raise _wrong_type(column, option)
 
 
+def _from_times(times: Array, option: str) -> Clock:
+    kind = times.dtype.kind
+    unit, _ = np.datetime_data(times.dtype)
+    if unit in ("ps", "fs", "as") or (kind == "m" and unit in ("Y", "M", "generic")):
+        raise TypeError(
+            f"{option} is {times.dtype}; convert it to a unit from weeks to nanoseconds"
+        )
+    if unit not in ("s", "ms", "us", "ns") and times.dtype != "M8[D]":
+        unit = "s"  # coarser units are not of a fixed length, or are unknown to Arrow
+    return Clock(arrays.convert(times, f"{kind}8[{unit}]"))
+
+
 def _from_arrow(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | None]:
     kind = column.type
     if column.null_count == len(column) and (len(column) or pa.types.is_null(kind)):
         return Clock(np.zeros(len(column), "M8[s]")), np.ones(len(column), bool)
+    if pa.types.is_temporal(kind) or pa.types.is_integer(kind):
+        return _from_ticks(column, option)
     if pa.types.is_dictionary(kind):
         return _from_arrow(_ranks(column, option), option)
     if pa.types.is_decimal(kind):
         return _from_decimals(column, option)
     if is_text(kind):
         return _from_text(column.cast(pa.large_string()), option)
+    if pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return _convert(numbers.to_floats(column, option), option)
+    raise _wrong_type(column, option)
+
+
+def _from_ticks(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags | None]:
+    """Integers, and the times that Arrow holds as integers."""
+    kind = column.type
+    if pa.types.is_integer(kind) and column.null_count:  # as floats they would lose digits
+        clock, _ = _convert(column.fill_null(0), option)
+        return clock, column.is_null().to_numpy()
     if pa.types.is_time(kind):
         column = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
-    elif pa.types.is_integer(kind) and column.null_count:  # as floats they would lose digits
-        return _convert(column.fill_null(0), option)[0], column.is_null().to_numpy()
-    elif not (pa.types.is_temporal(kind) or pa.types.is_integer(kind)):
-        if not (numbers.is_numeric(kind) or pa.types.is_boolean(kind)):
-            raise _wrong_type(column, option)
-        return _convert(numbers.to_floats(column, option), option)
     clock, absent = _convert(single_array(column).to_numpy(zero_copy_only=False), option)
     return Clock(clock.values, getattr(kind, "tz", None)), absent
 
@@ -89,7 +99,8 @@ def _ranks(column: pa.ChunkedArray, option: str) -> pa.ChunkedArray:
     """Each row's place in an ordered dictionary. Every chunk has a dictionary of its own."""
     lists = [unpacked(pa.chunked_array([chunk.dictionary])) for chunk in column.chunks]
     lists = [single_array(values.cast(widened(values.type))) for values in lists]
-    longest, ranks = max(lists, key=len, default=None), []
+    longest = max(lists, key=len, default=None)
+    ranks = []
     for chunk, values in zip(column.chunks, lists, strict=True):
         places = pc.index_in(values, longest, skip_nulls=True)
         if places.null_count > values.null_count or (np.diff(places.drop_null()) < 0).any():
@@ -111,7 +122,7 @@ def _from_decimals(column: pa.ChunkedArray, option: str) -> tuple[Clock, Flags |
     return _from_numbers(column.to_numpy(), option)
 
 
-def _from_numbers(values: NDArray[Any], option: str) -> tuple[Clock, Flags | None]:
+def _from_numbers(values: Array, option: str) -> tuple[Clock, Flags | None]:
     """Python's numbers as integers if they all are, or else as floats that keep their digits."""
     missing = pd.isna(values)
     exact = [v.item() if isinstance(v, np.generic) else v for v in np.where(missing, 0, values)]
@@ -123,7 +134,7 @@ def _from_numbers(values: NDArray[Any], option: str) -> tuple[Clock, Flags | Non
     return _convert(numbers.to_floats(values, option), option)
 
 
-def _from_objects(values: NDArray[Any], option: str) -> tuple[Clock, Flags | None]:
+def _from_objects(values: Array, option: str) -> tuple[Clock, Flags | None]:
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("timedelta"):
         return _convert(pd.to_timedelta(values).to_numpy(), option)
@@ -171,7 +182,7 @@ def alike(new: Clock, old: Clock, problem: str) -> tuple[Clock, Clock]:
     return Clock(refined(new.values, unit), new.zone), Clock(refined(old.values, unit), old.zone)
 
 
-def refined(times: NDArray[Any], unit: np.dtype[Any]) -> NDArray[Any]:
+def refined(times: Array, unit: np.dtype[np.generic]) -> Array:
     if times.dtype == unit:
         return times
     with contextlib.suppress(OverflowError):  # before 2.5, NumPy wraps around instead
@@ -192,7 +203,7 @@ def _sort_of(clock: Clock) -> str:
     )
 
 
-def _too_many_digits(option: str, value: Any) -> ValueError:
+def _too_many_digits(option: str, value: object) -> ValueError:
     remedy = (
         "order by its .rank(method='dense')"
         if option == "order_by"

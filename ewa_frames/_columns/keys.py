@@ -1,14 +1,14 @@
 """Group keys as small integer codes. A missing key is a group of its own."""
 
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ewa_frames._columns import (
+    Array,
     Coded,
     Column,
     is_text,
@@ -30,31 +30,33 @@ _VIEWS = (pa.string_view(), pa.binary_view())
 def to_groups(keys: list[Column], size: int) -> Grouping:
     if size < thresholds.LANES_FROM:
         return _coded(keys, size)
-    return _found(keys, size)
-
-
-def _found(keys: list[Column], size: int) -> Grouping:
     found = runs.find(keys, size)
     if found is None:
-        groups = _coded(keys, size)
-        if groups.count == 1 or groups.codes is keys[0]:
-            return groups
-        found = runs.find([groups.codes], size)
-        return found[0] if found and found[1] else groups
-    groups, rising = found
-    if rising:
+        return _in_runs_if_sorted(_coded(keys, size), keys)
+    return found.stretches if found.distinct else _united(found.stretches, keys)
+
+
+def _in_runs_if_sorted(groups: Grouping, keys: list[Column]) -> Grouping:
+    """For keys that could not be compared until they had codes."""
+    if groups.count == 1 or groups.codes is keys[0]:
         return groups
-    firsts = [_rows_of(key, groups.offsets[:-1]) for key in keys]
+    found = runs.find([groups.codes], groups.size)
+    return found.stretches if found and found.distinct else groups
+
+
+def _united(stretches: Grouping, keys: list[Column]) -> Grouping:
+    """The groups, from stretches of rows of which several may have one key."""
+    firsts = [_rows_of(key, stretches.offsets[:-1]) for key in keys]
     repeats = _repeats_if_sorted(firsts[0]) if len(keys) == 1 else None
     if repeats is None:
-        heads = _coded(firsts, groups.count)
+        heads = _coded(firsts, stretches.count)
         if heads.count == 1:
-            return Grouping(size)
+            return Grouping(stretches.size)
         repeats = np.flatnonzero(heads.codes[1:] == heads.codes[:-1])
-        if groups.count - len(repeats) > np.count_nonzero(np.bincount(heads.codes)):
+        if stretches.count - len(repeats) > np.count_nonzero(np.bincount(heads.codes)):
             # A key comes back after others.
-            return Grouping(size, heads.count, arrays.take(heads.codes, groups.codes))
-    return groups.joined(repeats + 1) if len(repeats) else groups
+            return Grouping(stretches.size, heads.count, arrays.take(heads.codes, stretches.codes))
+    return stretches.joined(repeats + 1) if len(repeats) else stretches
 
 
 def _repeats_if_sorted(key: Column) -> Indices | None:
@@ -121,21 +123,24 @@ def _spell(array: pa.Array) -> list[str | None]:
     kind = array.type
     if pa.types.is_map(kind):
         return _spell(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
-    if pa.types.is_struct(kind):
-        rows: Any = zip(*map(_spell, array.flatten()), strict=True)
-    elif pa.types.is_nested(kind):
-        items = iter(_spell(array.flatten()))
-        rows = (islice(items, size or 0) for size in pc.list_value_length(array).to_pylist())
-    else:
+    if not pa.types.is_nested(kind):
         if pa.types.is_time(kind):  # Python's have no nanoseconds
             array = array.cast(pa.time64("ns")).cast(pa.string())
         return [None if value is None else objects.spell(value) for value in array.to_pylist()]
-    spelt = (f"({', '.join(map(str, row))})" for row in rows)
+    spelt = (f"({', '.join(map(str, items))})" for items in _spell_items(array))
     valid = array.is_valid().to_pylist()
     return [text if is_valid else None for text, is_valid in zip(spelt, valid, strict=True)]
 
 
-def _encode_integers(key: NDArray[Any]) -> tuple[Indices, int]:
+def _spell_items(nested: pa.Array) -> Iterator[Iterable[str | None]]:
+    """Those of each struct, or of each list."""
+    if pa.types.is_struct(nested.type):
+        return zip(*map(_spell, nested.flatten()), strict=True)
+    items = iter(_spell(nested.flatten()))
+    return (islice(items, size or 0) for size in pc.list_value_length(nested).to_pylist())
+
+
+def _encode_integers(key: Array) -> tuple[Indices, int]:
     """Integers in a narrow range are their own codes."""
     values = arrays.convert(key, np.int64)
     if not len(values):
@@ -145,7 +150,8 @@ def _encode_integers(key: NDArray[Any]) -> tuple[Indices, int]:
     top = int(max(threads.split(lambda part: values[part].view(np.uint64).max(), len(values))))
     if top < limit:
         return values, top + 1
-    low, high = int(values.min()), int(values.max())
+    low = int(values.min())
+    high = int(values.max())
     if high - low < limit:
         return np.subtract(values, low, out=arrays.allocate(len(values), np.int64)), high - low + 1
     return _hash(pa.chunked_array([values]))
@@ -200,7 +206,7 @@ def values_at(key: Column, rows: Indices) -> pa.Array:
     return values if kind == values.type else values.cast(kind)
 
 
-def _from_numpy(key: NDArray[Any]) -> pa.Array:
+def _from_numpy(key: Array) -> pa.Array:
     kind = key.dtype.kind
     try:
         if kind in "mM" and key.dtype != "M8[D]":  # Arrow has no unit above seconds

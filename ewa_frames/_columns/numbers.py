@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ewa_frames._columns import Column, describe, single_array, written
+from ewa_frames._columns import Array, Column, describe, single_array, written
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.rows import Block, Nullable, Output, filled
@@ -29,7 +28,7 @@ def is_numeric(kind: pa.DataType) -> bool:
     )
 
 
-def holds_only_numbers(objects: NDArray[Any]) -> bool:
+def holds_only_numbers(objects: Array) -> bool:
     """Whether an object column counts as numeric without being named."""
     if len(objects) and isinstance(objects[0], str):  # spares text columns a full pass
         return False
@@ -37,7 +36,7 @@ def holds_only_numbers(objects: NDArray[Any]) -> bool:
     return bool(kinds) and all(map(_is_real, kinds)) and kinds.isdisjoint((bool, np.bool_))
 
 
-def _kinds(objects: NDArray[Any]) -> set[type]:
+def _kinds(objects: Array) -> set[type]:
     return set(map(type, objects[~pd.isna(objects)]))
 
 
@@ -96,9 +95,10 @@ def narrowed(values: Floats, single: bool) -> Any:
 
 def to_arrow(output: Output, single: bool) -> pa.Array:
     """NaN becomes null."""
-    values, valid = narrowed(output.values, single), ~output.missing
+    values = narrowed(output.values, single)
     if output.complete or len(values) < thresholds.POOL_FROM:
         return pa.array(values, from_pandas=not output.complete)
+    valid = ~output.missing
     if not len(valid):
         valid = np.empty(arrays.words(len(values)), np.uint64)
         threads.in_blocks(

@@ -1,6 +1,7 @@
 """Finds runs of equal keys, which need no hashing row by row."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,13 @@ from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import runs
 
 
-def find(keys: list[Column], size: int) -> tuple[Grouping, bool] | None:
-    """Stretches of equal keys, and whether no two of them have the same key for certain."""
+class Runs(NamedTuple):
+    stretches: Grouping  # of equal keys
+    distinct: bool  # whether no two of them have the same key, for certain
+
+
+def find(keys: list[Column], size: int) -> Runs | None:
+    """None if the runs are too short to be of use, or the keys cannot be compared as they are."""
     flat = [_comparable(key) for key in keys]
     if any(key is None for key in flat):
         return None
@@ -25,7 +31,7 @@ def find(keys: list[Column], size: int) -> tuple[Grouping, bool] | None:
         found = Grouping.from_starts(rows, functools.reduce(np.bitwise_or, marks))
         if not rising and found.count * thresholds.SHORTEST_RUN > rows:
             return None
-    return found, rising
+    return Runs(found, rising)
 
 
 def _comparable(key: Column) -> Column | None:

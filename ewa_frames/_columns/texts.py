@@ -4,7 +4,6 @@ An int64 key is numbered too, as a text of eight bytes.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +25,9 @@ def number(column: pa.ChunkedArray, out: Indices) -> Indices:
     room = 1 << 14
     while True:
         room = min(room, 1 << len(column).bit_length())
-        table, seen, count = np.zeros(4 * room, np.int32), np.empty(4 * room, np.int64), 0
+        table = np.zeros(4 * room, np.int32)
+        seen = np.empty(4 * room, np.int64)
+        count = 0
         for row, chunk in _chunks(column):
             if (count := run_kernel(texts.number, chunk, row, table, seen, count, out)) < 0:
                 break
@@ -36,19 +37,32 @@ def number(column: pa.ChunkedArray, out: Indices) -> Indices:
 
 
 def _chunks(column: pa.ChunkedArray) -> Iterator[tuple[int, texts.Texts]]:
-    kind, row = column.type, 0
-    layout = {pa.string_view(): texts.VIEWS, pa.int64(): texts.WORDS}.get(kind, texts.OFFSETS)
-    width = 2 if layout == texts.VIEWS else 1
+    """Each with its first row."""
+    row = 0
     for chunk in filter(len, column.chunks):
-        (valid, index, *data), size, skipped = chunk.buffers(), len(chunk), chunk.offset
-        count = (skipped + size) * width + (layout == texts.OFFSETS)
-        items: Any = np.frombuffer(index, np.int32 if kind == pa.string() else np.int64, count)
-        items = arrays.convert(items[skipped * width :], np.int64)
-        buffers = np.array([buffer.address if buffer else 0 for buffer in data], np.int64)
-        letters, flags = _bytes(data and data[0]), _bytes(chunk.null_count and valid)
-        yield row, texts.Texts(layout, size, items, letters, buffers, flags, skipped)
-        row += size
+        yield row, _as_texts(chunk)
+        row += len(chunk)
 
 
-def _bytes(buffer: Any) -> NDArray[np.uint8]:
+def _as_texts(chunk: pa.Array) -> texts.Texts:
+    valid, index, *data = chunk.buffers()
+    start = chunk.offset
+    stop = start + len(chunk)
+    if chunk.type == pa.string_view():
+        layout = texts.VIEWS
+        items = np.frombuffer(index, np.int64, 2 * stop)[2 * start :]
+    elif chunk.type == pa.int64():
+        layout = texts.WORDS
+        items = np.frombuffer(index, np.int64, stop)[start:]
+    else:
+        layout = texts.OFFSETS
+        width = np.int32 if chunk.type == pa.string() else np.int64
+        items = arrays.convert(np.frombuffer(index, width, stop + 1)[start:], np.int64)
+    addresses = np.array([buffer.address if buffer else 0 for buffer in data], np.int64)
+    letters = _bytes(data[0] if data else None)
+    flags = _bytes(valid if chunk.null_count else None)
+    return texts.Texts(layout, len(chunk), items, letters, addresses, flags, start)
+
+
+def _bytes(buffer: pa.Buffer | None) -> NDArray[np.uint8]:
     return np.frombuffer(buffer or b"", np.uint8)

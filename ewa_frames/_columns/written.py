@@ -4,13 +4,14 @@ import functools
 import json
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ewa_frames._columns import Coded, Column, is_text, widened
+from ewa_frames._columns import Array, Coded, Column, is_text, widened
 
 Meaning = Literal["number", "mark", "word"]  # a mark stands for a missing number
 
@@ -90,10 +91,7 @@ def _kind(column: Column) -> str:
     if isinstance(column, Coded):
         return "O"
     if isinstance(column, np.ndarray):
-        inferred = pd.api.types.infer_dtype(column.ravel()) if column.dtype == object else ""
-        if inferred.startswith(("timedelta", "date")):
-            return "m" if inferred.startswith("timedelta") else "M"
-        return "U" if column.dtype.kind in "OSTU" else column.dtype.kind
+        return _numpy_kind(column)
     if is_text(column.type):
         return "U"
     if pa.types.is_temporal(column.type):
@@ -101,27 +99,47 @@ def _kind(column: Column) -> str:
     return "f" if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) else "O"
 
 
+def _numpy_kind(column: Array) -> str:
+    if column.dtype == object:
+        inferred = pd.api.types.infer_dtype(column.ravel())
+        if inferred.startswith("timedelta"):
+            return "m"
+        if inferred.startswith("date"):
+            return "M"
+    return "U" if column.dtype.kind in "OSTU" else column.dtype.kind
+
+
 def way_to_read(texts: list[str]) -> str:
     """What turns these distinct texts into numbers. Each offer has been tried on all of them."""
-    numbers = [text for text in texts if _is_number(text)]
-    marks = [text for text in texts if not _is_number(text)]
     if not texts:  # lazy code has none yet
         return "if it holds numbers, tell the file's reader its missing-value marks and separators"
+    numbers = list(filter(_is_number, texts))
+    marks = list(filterfalse(_is_number, texts))
     if not numbers:
         return ONLY_COUNT
     if len(marks) > _MOST_MARKS or any(len(mark) > _LONGEST // 2 for mark in marks):
         return f"clear the cells that hold no number, such as {marks[0][:_LONGEST]!r}"
     if styles := _styles_of(numbers):
         return _reader_arguments(marks, styles) or _conversion(numbers)
-    bare = [_UNIT.sub("", text).strip() for text in numbers]
-    units = sorted({unit for text in numbers for unit in _UNIT.findall(text)})
-    if units and not marks and (styles := _styles_of(bare)) and styles[0][1] == ".":
-        dropped = _quoted(f"[{''.join(units)}{styles[0][0]}]")
-        return (
-            f'convert it with .str.replace({dropped}, "", regex=True).astype(float) '
-            f'(Polars: .str.replace_all({dropped}, "").str.strip_chars().cast(float))'
-        )
+    if not marks and (advice := _without_units(numbers)):
+        return advice
     return "save the file with plain numbers in it"
+
+
+def _without_units(numbers: list[str]) -> str:
+    """A conversion that drops signs such as $ and %, if that is all it takes."""
+    units = sorted({unit for text in numbers for unit in _UNIT.findall(text)})
+    styles = _styles_of(_UNIT.sub("", text) for text in numbers)
+    if not (units and styles):
+        return ""
+    thousands, decimal = styles[0]
+    if decimal != ".":
+        return ""
+    dropped = _quoted(f"[{''.join(units)}{thousands}]")
+    return (
+        f'convert it with .str.replace({dropped}, "", regex=True).astype(float) '
+        f'(Polars: .str.replace_all({dropped}, "").str.strip_chars().cast(float))'
+    )
 
 
 def _is_number(text: str) -> bool:

@@ -1,6 +1,5 @@
 """Arrow arrays, record batches and tables."""
 
-import functools
 import json
 from collections.abc import Collection, Hashable, Sequence
 
@@ -17,8 +16,17 @@ from ewa_frames._call.host import (
     host_for,
     to_column,
 )
-from ewa_frames._columns import Coded, Column, Selection, is_text, looked_up, numbers, unpacked
+from ewa_frames._columns import Coded, Column, Selection, looked_up, numbers, unpacked
 from ewa_frames._engine.rows import Output
+
+_KINDS: dict[Content, list[pa.DataType]] = {
+    "integers": [pa.type_for_alias(f"{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)],
+    "booleans": [pa.bool_()],
+    "dates": [pa.timestamp("s"), pa.date32(), pa.date64()],
+    "text": [pa.string(), pa.large_string(), pa.string_view()],
+}
+# By a type's number, which leaves out units and zones. An extension type may have no hash.
+_CONTENTS = {kind.id: content for content, kinds in _KINDS.items() for kind in kinds}
 
 
 @to_column.register(pa.Array | pa.ChunkedArray)
@@ -43,15 +51,8 @@ def to_arrow(output: Output, like: pa.DataType | None) -> pa.Array:
     return numbers.to_arrow(output, like == pa.float32())
 
 
-@functools.lru_cache
 def content_of(kind: pa.DataType) -> Content:
-    if pa.types.is_integer(kind):
-        return "integers"
-    if pa.types.is_boolean(kind):
-        return "booleans"
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return "dates"
-    return "text" if is_text(kind) else "other"
+    return _CONTENTS.get(kind.id, "other")
 
 
 def _inherited(old: pa.Field) -> dict[bytes, bytes] | None:

@@ -67,7 +67,7 @@ def _refuse_a_decay_for_each_row(option: str, count: int, data: object) -> None:
     if count <= MOST_LISTED:
         return
     if isinstance(data, DataFrameGroupBy | SeriesGroupBy):
-        data = data.obj
+        data = data.ngroup()  # which has its rows
     if isinstance(data, Sized) and not hasattr(data, "dask") and len(data) == count:
         alphas = "(1 - np.array(values))" if option == "beta" else "np.array(values)"
         raise ValueError(

@@ -12,9 +12,9 @@ from ewa_frames._columns.numbers import narrowed
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.running import scan
-from ewa_frames._engine.running.job import fresh_track
+from ewa_frames._engine.tracks import fresh_track, fresh_tracks
 from ewa_frames._hosts.numpy import as_array
-from ewa_frames._jit import NO_FLOATS, Floats, compiled, run_kernel
+from ewa_frames._jit import NO_FLOATS, Floats, loaded, run_kernel, runnable
 from ewa_frames._kernels import running
 from ewa_frames._kernels.rows import Inputs, Queries
 from ewa_frames._options.declared import DEFAULTS
@@ -69,7 +69,7 @@ class RunningAverage:
         self._shape: tuple[int, ...] | None = None
         self._single = False
         # Until a value is missing, all elements share one track's weights and differ in `_means`.
-        self._tracks = scan.fresh_tracks(self._formula.initial, 1).ravel()
+        self._tracks = fresh_tracks(self._formula.initial, 1).ravel()
         self._means: Floats = NO_FLOATS
         self._step: Callable[..., float] | None = None
 
@@ -91,8 +91,9 @@ class RunningAverage:
         # The work is done on copies. Python handles no signal between the stores that keep them.
         shape, single, tracks = array.shape, array.dtype == np.float32, self._tracks.copy()
         if not shape:
-            step = compiled(running.step_one, (self._rule, tracks, 0.0))
-            result = step(self._rule, tracks, values[0])
+            arguments = self._rule, tracks, values[0]
+            result = float(runnable(running.step_one, arguments, ())(*arguments))
+            step = loaded(running.step_one, ())
             self._shape, self._tracks, self._step = shape, tracks, step
             return result
         means = np.full(array.size, tracks[-1]) if self._shape is None else self._means

@@ -2,6 +2,7 @@ import pytest
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
+from ewa_frames._jit import dispatch
 from tests.hosts import HOSTS
 
 
@@ -9,6 +10,18 @@ from tests.hosts import HOSTS
 def run(request):
     """`run(statistic, x, **options)` on each host and dtype backend, as a float array."""
     return HOSTS[request.param]
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """Every kernel runs as plain Python, even one that an earlier test has compiled."""
+    monkeypatch.setenv("EWA_FRAMES_COMPILE", "never")
+    monkeypatch.setattr(dispatch, "_loaded", {})
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    monkeypatch.setenv("EWA_FRAMES_COMPILE", "always")
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ values = st.one_of(
 
 
 @st.composite
-def calls(draw, in_order=False):
+def calls(draw, in_order=False, statistics=("mean", "mean", *STATISTICS)):
     """`in_order` keeps times from going backwards, so that the rows can be cut anywhere."""
 
     def maybe(name, strategy, odds=3):
@@ -29,7 +29,7 @@ def calls(draw, in_order=False):
         return st.lists(strategy, min_size=size, max_size=size)
 
     size = draw(st.sampled_from([1, 2, 5, 9, 14, 14, 20]))
-    statistic = draw(st.sampled_from(["mean", "mean", *STATISTICS]))
+    statistic = draw(st.sampled_from(statistics))
     first_moment = statistic in ("mean", "sum", "count")
     options = {"beta": draw(st.sampled_from(MEAN_BETAS if first_moment else SPREAD_BETAS))}
     if statistic in ("cov", "corr"):

@@ -391,7 +391,7 @@ def test_expressions_series_and_arrays_give_a_decay_or_a_start():
         (lambda f: f.ewa(0.5, center=True, init="first"), "cannot go with init"),
         (lambda f: f.ewa(center=True, at="t", **TIMED), "cannot go with at"),
         (lambda f: f.ewa.asof(3, center=True, **TIMED), "cannot go with asof"),
-        (lambda f: f.ewa.last(0.5, center=True), "reads later rows"),
+        (lambda f: f.ewa.last(0.5, center=True), "no later rows"),
         (lambda f: Stream(0.5, center=True), "reads later rows"),
         (lambda f: dd.from_pandas(f).ewa(0.5, center=True), "reads later rows"),
         (lambda f: pl.LazyFrame().ewa(0.5, center=True, streaming=True), "reads later rows"),

@@ -10,6 +10,9 @@ import ewa_frames
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import limits, threads
 from ewa_frames._engine.order import sorting
+from tests import routes
+
+pytestmark = pytest.mark.usefixtures("compiled")
 
 SIZE = 420_011
 RANDOM = np.random.default_rng(2)
@@ -58,8 +61,7 @@ def assert_sequential(monkeypatch, use_threads):
                 patch.setattr(thresholds, "FOLD_FROM", 0)
                 results.append(call())
         use_threads(1)
-        with monkeypatch.context() as patch:
-            patch.setattr(thresholds, "LANES_FROM", np.inf)
+        with routes.forced("general"):
             wanted = call()
         for result in results:
             assert np.array_equal(result, wanted, equal_nan=True)

@@ -34,7 +34,8 @@ def start(code, folder, **environment):
     if not script.exists():
         script.write_text(code)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, script], env=os.environ | environment, **pipes)
+    environment = os.environ | {"EWA_FRAMES_COMPILE": "always"} | environment
+    return subprocess.Popen([sys.executable, script], env=environment, **pipes)
 
 
 def output(process):

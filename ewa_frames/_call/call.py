@@ -21,10 +21,9 @@ from ewa_frames._columns import (
     numbers,
     written,
 )
-from ewa_frames._engine.matrices.every_pair import Paired, results_at
+from ewa_frames._engine import execute
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Block, Clock, Output, Outputs, Rows, either, width
-from ewa_frames._engine.running import pipeline
 from ewa_frames._jit import NO_FLOATS, Flags, Floats
 from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
@@ -52,14 +51,12 @@ def apply(data: object, request: Request) -> Any:
     if request.plain and not (host.is_frame or request.per_row):
         memory.require_room(request.plan, host.size, "rows", host.width([0]))
         direction.refuse_newest_first(host, Grouping(host.size), columns=True)
-        return host.series(pipeline.plain(request.plan, host.block(0)))
+        return host.series(execute.result_of_a_series(request.plan, host.block(0)))
     prepared = read(host, request)
     if prepared.moments:
-        outputs = results_at(request.plan, prepared.rows, prepared.blocks, prepared.moments)
-    elif request.plan.pairing:
-        outputs = Paired(request.plan, prepared.rows, None).outputs(prepared.blocks)
+        outputs = execute.results_at(request.plan, prepared.rows, prepared.blocks, prepared.moments)
     else:
-        outputs = pipeline.outputs(request.plan, prepared.rows, prepared.blocks)
+        outputs = execute.results(request.plan, prepared.rows, prepared.blocks)
     return write(host, request, prepared, outputs)
 
 

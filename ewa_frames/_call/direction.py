@@ -15,7 +15,7 @@ from ewa_frames._call.host import Dates, Host, cell, spread, to_column
 from ewa_frames._columns import Coded, clocks
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._engine.order.timeline import only_falls
+from ewa_frames._engine.order.times import only_falls
 from ewa_frames._jit import Indices
 from ewa_frames._kernels.timing import NAT
 

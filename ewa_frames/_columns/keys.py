@@ -28,7 +28,7 @@ _VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def to_groups(keys: list[Column], size: int) -> Grouping:
-    if size < thresholds.LANES_FROM:
+    if size < thresholds.LONG_KEY:
         return _coded(keys, size)
     found = runs.find(keys, size)
     if found is None:
@@ -181,7 +181,7 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
 
 def _number(key: pa.ChunkedArray, out: Indices) -> pa.Array:
     """Numbers the keys in the order in which they first appear, and returns one of each."""
-    if len(key) >= thresholds.LANES_FROM and (is_text(key.type) or key.type == pa.int64()):
+    if len(key) >= thresholds.LONG_KEY and (is_text(key.type) or key.type == pa.int64()):
         return _take(key, texts.number(key, out))
     if key.type in _VIEWS and key.null_count:  # Arrow would list their null as an empty value
         key = key.cast(widened(key.type))

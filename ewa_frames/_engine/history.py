@@ -3,13 +3,12 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ewa_frames._engine.rows import Clock
-from ewa_frames._jit import NO_INDICES, Flags, Indices
+from ewa_frames._jit import NO_INDICES, Array, Flags, Indices
 
 Overlap = Literal["raise", "skip", "ties"]
 
@@ -41,7 +40,7 @@ class Field(NamedTuple):
     number: int = 0  # of the reader, the clock, or the steps in a shift
 
 
-Fields = dict[Field, NDArray[Any]]
+Fields = dict[Field, Array]
 
 
 class Middle(NamedTuple):
@@ -51,7 +50,7 @@ class Middle(NamedTuple):
     start: int  # this and `stop` are their places in `fields`
     stop: int
     fields: Fields
-    memory: dict[Hashable, Any]  # what has been worked out of them, which lasts between chunks
+    memory: dict[Hashable, object]  # what has been worked out of them, which lasts between chunks
 
     @property
     def size(self) -> int:
@@ -75,8 +74,9 @@ class History:
     fields: Fields = field(default_factory=dict)
     tails: dict[Field, Tail] = field(default_factory=dict)
     final: bool = False  # whether no chunk will follow, so that only the results need be kept
+    taken: int = 0  # rows that have taken part since it was read
 
-    def update(self, name: Field, values: NDArray[Any], changed: Flags) -> None:
+    def update(self, name: Field, values: Array, changed: Flags) -> None:
         self.fields[name] = np.where(changed, values, self.fields.get(name, values))
 
     def advance(self, clocks: tuple[Clock, ...], last_rows: Indices, changed: Flags) -> None:

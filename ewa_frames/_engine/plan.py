@@ -51,6 +51,11 @@ class Walk(NamedTuple):
     centred: bool = False
     merges: bool = True  # see `Statistic.merges`
 
+    @property
+    def ages(self) -> bool:
+        """Whether a result depends on the time since the last row that it takes in."""
+        return self.per is not None and not self.steady
+
     def formula_for(self, clock: np.dtype[Any]) -> Formula:
         if self.per is None and self.unit is None:
             return self.formula
@@ -119,6 +124,10 @@ class Plan(NamedTuple):
 
     def shifts(self) -> set[int]:
         return {walk.shift for walk in self.walks} - {0}
+
+    def unpaired(self) -> "Plan":
+        """For columns that are laid out in pairs already."""
+        return self._replace(pairing=None)
 
     def unshifted(self) -> "Plan":
         walks = tuple(walk._replace(shift=0) for walk in self.walks)

@@ -1,13 +1,12 @@
 """What the engine is told of the rows, and what it gives back."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._jit import NO_BITS, NO_FLOATS, Bitmap, Flags, Floats, Indices, run_kernel
+from ewa_frames._jit import NO_BITS, NO_FLOATS, Array, Bitmap, Flags, Floats, Indices, run_kernel
 from ewa_frames._kernels import indexing
 from ewa_frames._kernels.timing import NAT
 
@@ -15,7 +14,7 @@ from ewa_frames._kernels.timing import NAT
 class Clock(NamedTuple):
     """Times, or one key of `order_by`: int64, float64, datetime64 or timedelta64."""
 
-    values: NDArray[Any]
+    values: Array
     zone: str | None = None  # values with a zone are in UTC
 
     def blanks(self) -> Flags | None:
@@ -50,7 +49,7 @@ class Rows(NamedTuple):
     def part(self, rows: slice | Indices, groups: Grouping | None = None) -> "Rows":
         """Some of the rows, in their own groups unless others are given."""
 
-        def some(array: NDArray[Any]) -> NDArray[Any]:
+        def some(array: Array) -> Array:
             return array[rows] if len(array) else array
 
         size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
@@ -76,7 +75,7 @@ def either(some: Flags | None, more: Flags | None) -> Flags | None:
 class Nullable(NamedTuple):
     """A long column whose missing values are flagged, as Arrow has them."""
 
-    values: NDArray[Any]
+    values: Array
     valid: Bitmap
 
 
@@ -110,6 +109,12 @@ class Output(NamedTuple):
     values: Floats
     complete: bool = False  # known to hold no missing value
     missing: Bitmap = NO_BITS  # or else which are, if that is known
+
+
+def side_by_side(outputs: list[Output]) -> Output:
+    if len(outputs) == 1:
+        return outputs[0]
+    return Output(np.column_stack([output.values for output in outputs]))
 
 
 Outputs = list[list[Output]]  # by the plan's result, and then by column

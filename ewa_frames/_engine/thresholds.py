@@ -8,11 +8,13 @@ FEWEST_LANES = 5  # lanes in use, below which one after the other is faster
 FOLD_FROM = 1 << 19  # values that repay compiling a loop for their own options
 FORGET = 64  # effective windows of run-in; fewer would need more repairs
 LONG_LEAD = 512  # run-ins in a column, below which it pays to look for a shorter one
+SHORTEST_SEGMENT = 64  # rows that repay a lane's start, however short the memory
 CHECKPOINT = 2048  # rows between states kept for a repair: memory against repeated work
 
 # Threads. Work is counted in values of a plain mean.
 GRAIN = 250_000  # work that repays waking a thread
 ONE_LANE_COST = 4  # work for each value in a loop without lanes
+HEAVY_COST = 2  # times the work, for second moments or a decay by time
 MOVE_COST = 2  # work to move a value to or from anywhere
 HASH_COST = 4  # work to hash a key
 WINDOW_COST = 3  # work for each value in a window, which takes three joins
@@ -22,11 +24,15 @@ CACHED_BLOCK = 1 << 17  # rows that stay in the cache over a few passes
 FEW_DEALT = 512  # groups for each thread that are cheap to deal into runs
 MOST_DEALT = 1 << 16  # groups, beyond which the places to deal to leave the cache
 CACHED_ROWS = 1 << 19  # rows up to which one scattered move beats two orderly ones
+ORDER_SAMPLE = 8192  # rows that show disorder, as a rule, before all are dealt in vain
+LONG_KEY = 8192  # rows that repay looking for runs in a key, and our own hashing
 RUN_SAMPLE = 512  # keys that show whether to look for runs in the rest
 SHORTEST_RUN = 4  # mean rows in a run, below which hashing every key is quicker
 
 # Windows.
 LONG_GROUP = 1 << 15  # rows in a group that fills the lanes alone
+WINDOWS_IN_A_LONG_GROUP = 128  # with fewer, running in would cost more than a padded copy
+MOST_PADDING = 4  # times the rows that lanes over padded groups may take
 WINDOW_STRETCH = 1 << 15  # rows that a thread takes at a time. It moves the last bits
 LEAF_ROWS = 256  # rows in a stored summary: rows walked for each chunk against summaries joined
 SHORTEST_MIDDLE = 4096  # rows of a tail that repay handling their group on its own
@@ -35,6 +41,8 @@ SHORTEST_MIDDLE = 4096  # rows of a tail that repay handling their group on its 
 PAIR_BATCH = 1 << 19  # rows of pairs in one pass: Python's time against the cache
 IN_PLACE_FROM = 1 << 16  # entries that repay compiling a loop to write them in place
 PRODUCT_COLUMNS = 8  # columns that repay matrix products
+PRODUCT_ROWS = 16  # rows in a group, below which walking them beats Python's time for products
+MOST_PRODUCTS = 256  # times to read at that may each have products of their own
 PRODUCT_WORK = 200_000  # entries of all a group's matrices that repay its own products
 PRODUCT_TRACKS = 1 << 13  # tracks to read at a time, which stay in the cache
 ROWS_FOR_A_PRODUCT = 64  # rows that a walk takes in while one matrix is multiplied out
@@ -44,7 +52,8 @@ FEW_MOMENTS = 4  # moments for each result that are not worth cutting into piece
 # Memory.
 POOL_FROM = 1 << 14  # items that repay Arrow's pool, and Arrow's flags for nulls
 LAST_PIECE = 1 << 18  # rows that `last` takes at a time: memory against Python's time
-BATCH_ROWS = 1 << 18  # the same for `streaming=True`
+PIECE_FOR_EACH_CARRIED = 8  # rows of such a piece, for each that it must carry on to the next
+BATCH_ROWS = 1 << 18  # rows that `streaming=True` takes at a time
 
 # Hosts.
 SHORT_COLUMN = 1 << 15  # rows below which columns are worth copying into one block

@@ -5,14 +5,61 @@ name and renamed, so processes may share a folder.
 """
 
 import contextlib
+import functools
 import hashlib
+import inspect
 import os
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from importlib import resources
 from pathlib import Path
 
+import numpy as np
+
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+def prefix_of(kernel: Callable[..., object]) -> str:
+    """What the names of all a kernel's files begin with, until any kernel's source changes."""
+    return f"{kernel.__name__}_{digest(_source(), kernel.__module__)}_"
+
+
+def name_of(kernel: Callable[..., object], arguments: tuple[object, ...]) -> str:
+    """Of a loop, on any machine."""
+    return prefix_of(kernel) + digest(_type_of(arguments))
+
+
+def digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _source() -> str:
+    package = resources.files("ewa_frames")
+    folders = (package / name for name in ("_jit", "_kernels", "_statistics"))
+    files = (file for folder in folders for file in folder.iterdir() if file.name.endswith(".py"))
+    return hashlib.sha256(b"".join(sorted(file.read_bytes() for file in files))).hexdigest()
+
+
+def _type_of(value: object) -> object:
+    """All that the compiler makes of an argument."""
+    if isinstance(value, tuple):
+        return type(value).__module__, type(value).__name__, [*map(_type_of, value)]
+    if inspect.isfunction(value):
+        return value.__module__, value.__qualname__
+    if isinstance(value, str):
+        return "text", value
+    return np.asarray(value).dtype.str, isinstance(value, np.ndarray)
+
+
+def holds(prefix: str) -> bool:
+    """Whether any file's name begins so."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            if any(name.startswith(prefix) for name in os.listdir(folder)):
+                return True
+    return False
 
 
 def read(name: str) -> bytes | None:

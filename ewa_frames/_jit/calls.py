@@ -12,7 +12,6 @@ from typing import Any
 
 from numba import types
 from numba.core import compiler
-from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import (
     AbstractTemplate,
@@ -22,7 +21,7 @@ from numba.core.typing.templates import (
 )
 from numba.extending import NativeValue, models, register_model, unbox
 
-from ewa_frames._jit import ops
+from ewa_frames._jit import ops, private
 from ewa_frames._jit.lanes import define
 
 _functions: dict[str, Callable[..., Any]] = {}
@@ -36,29 +35,12 @@ register_model(Named)(models.OpaqueModel)
 unbox(Named)(lambda kind, value, c: NativeValue(c.context.get_dummy_value()))
 
 
-class Whole(JITCodeLibrary):
-    """A kernel's code, which is optimised only once its parts are in place."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _Part(Whole):
-    """Code that is only ever linked into a kernel."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
 @functools.cache
 def _part(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     flags, target = compiler.Flags(), cpu_target.target_context
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.forceinline, flags.error_model = True, "numpy"
-    library = _Part(target.codegen(), function.__qualname__)
+    library = private.library(function.__qualname__, whole=False)
     typing = cpu_target.typing_context
     return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
 

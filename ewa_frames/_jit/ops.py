@@ -14,9 +14,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy import float64, ndarray
-from numpy.typing import NDArray
 
-from ewa_frames._jit import Bitmap, Floats
+from ewa_frames._jit.arrays import Array, Bitmap, Flags, Floats, Indices
 
 LANES = 8
 WORD = 64  # flags in each word of a bitmap
@@ -30,32 +29,31 @@ Record = TypeVar("Record")  # a float, or nested tuples of floats
 _fma = ctypes.PyDLL("ucrtbase" if sys.platform == "win32" else None).fma
 _fma.restype = ctypes.c_double
 _fma.argtypes = [ctypes.c_double] * 3
-_fma_in_lanes = np.vectorize(_fma, otypes=[float64])
+_fma_in_lanes = np.frompyfunc(_fma, 3, 1)
 
 
 def where(condition: bool, chosen: float, otherwise: float) -> float:
-    if type(condition) is ndarray:
-        return np.where(condition, chosen, otherwise)
-    value = chosen if condition else otherwise
-    return float64(value) if type(value) is float else value
+    if isinstance(condition, ndarray):
+        return np.where(condition, chosen, otherwise).astype(float64).view(type(condition))
+    return float64(chosen if condition else otherwise)
 
 
 def choose(condition: bool, chosen: Record, otherwise: Record) -> Record:
     """As `where`, for whole records."""
-    if type(condition) is not ndarray:
+    if not isinstance(condition, ndarray):
         return chosen if condition else otherwise
     pairs = zip(flatten(chosen), flatten(otherwise), strict=True)
-    return _shaped((np.where(condition, a, b) for a, b in pairs), chosen)
+    return shaped((np.where(condition, a, b) for a, b in pairs), chosen)
 
 
 def everywhere(condition: bool) -> bool:
     """Whether the condition holds in every lane."""
-    return condition.all() if type(condition) is ndarray else condition
+    return np.asarray(condition).all() if isinstance(condition, ndarray) else condition
 
 
 def surely(condition: bool) -> bool:
     """The condition for one float, and False for lanes: marks a shortcut that only one can take."""
-    return type(condition) is not ndarray and condition
+    return not isinstance(condition, ndarray) and condition
 
 
 def between(low: float, value: float, high: float) -> bool:
@@ -74,9 +72,11 @@ def maximum(a: float, b: float) -> float:
 
 def multiply_add(a: float, b: float, c: float) -> float:
     """a·b + c, rounded once."""
-    if ndarray in (type(a), type(b), type(c)):
-        return _fma_in_lanes(a, b, c)
-    return float64(_fma(a, b, c))
+    rounded_twice = a * b + c
+    if not isinstance(rounded_twice, ndarray):
+        return float64(_fma(a, b, c))
+    lanes = _fma_in_lanes(np.asarray(a), np.asarray(b), np.asarray(c))
+    return lanes.astype(float64).view(type(rounded_twice))
 
 
 def sqrt(a: float) -> float:
@@ -85,7 +85,8 @@ def sqrt(a: float) -> float:
 
 def power_of_two(exponent: float) -> float:
     """For a whole exponent from -1022 to 1023; -1023 gives 0."""
-    return where(exponent > -1023.0, 2.0**exponent, 0.0)
+    power: float = np.ldexp(1.0, np.asarray(exponent).astype(np.int32))
+    return where(exponent > -1023.0, power, 0.0)
 
 
 def in_step(start: int, step: int) -> tuple[int, ...]:
@@ -93,14 +94,14 @@ def in_step(start: int, step: int) -> tuple[int, ...]:
     return tuple(start + lane * step for lane in range(LANES))
 
 
-def gather(array: NDArray[Any], place: Place, offset: int) -> Any:
+def gather(array: Array, place: Place, offset: int) -> Any:
     """Indexes with no test for a negative position."""
     if isinstance(place, tuple):
         return array[np.add(place, offset)]
     return array[place + offset]
 
 
-def scatter(array: NDArray[Any], place: Place, offset: int, value: object) -> None:
+def scatter(array: Array, place: Place, offset: int, value: object) -> None:
     if isinstance(place, tuple):
         array[np.add(place, offset)] = value
     else:
@@ -117,21 +118,21 @@ def bits(bitmap: Bitmap, place: Place, offset: int) -> int:
     return (pair >> skip) % 2**WORD
 
 
-def differ(array: NDArray[Any], some: int, others: int) -> np.uint64:
+def differ(array: Array, some: int, others: int) -> np.uint64:
     """A word of flags: whether each of 64 items from one place differs from that from another."""
     return _word(array[some : some + WORD] != array[others : others + WORD])
 
 
-def below(array: NDArray[Any], some: int, others: int) -> np.uint64:
+def below(array: Array, some: int, others: int) -> np.uint64:
     """The same for whether it is less."""
     return _word(array[some : some + WORD] < array[others : others + WORD])
 
 
-def _word(flags: NDArray[np.bool_]) -> np.uint64:
+def _word(flags: Flags) -> np.uint64:
     return np.uint64(np.packbits(flags, bitorder="little").view(np.uint64)[0])
 
 
-def distinct(array: NDArray[Any], position: int) -> bool:
+def distinct(array: Array, position: int) -> bool:
     """Whether `LANES` integers from this position all differ."""
     return len(set(array[position : position + LANES])) == LANES
 
@@ -144,7 +145,7 @@ def no_bits(word: int) -> bool:
     return word == 0
 
 
-def prefetch(array: NDArray[Any], place: Place, offset: int) -> None:
+def prefetch(array: Array, place: Place, offset: int) -> None:
     """Hints that this position will be used soon. It may lie out of bounds."""
 
 
@@ -163,11 +164,11 @@ def flatten(record: object) -> tuple[float, ...]:
     return values
 
 
-def _shaped(values: Iterator[Any], like: Record) -> Record:
+def shaped(values: Iterator[Any], like: Record) -> Record:
     """The reverse of `flatten`."""
     if not isinstance(like, tuple):
         return next(values)
-    fields = [_shaped(values, f) if isinstance(f, tuple) else next(values) for f in like]
+    fields = [shaped(values, f) if isinstance(f, tuple) else next(values) for f in like]
     return tuple.__new__(type(like), fields)
 
 
@@ -175,13 +176,13 @@ def widen(record: Record, place: Place) -> Record:
     """The record with as many lanes as `place` has."""
     values = flatten(record)
     if isinstance(place, tuple):
-        return _shaped((np.full(len(place), value) for value in values), record)
-    return _shaped(map(float64, values), record)
+        return shaped((np.full(len(place), value) for value in values), record)
+    return shaped(map(float64, values), record)
 
 
 def load(array: Floats, slot: Place, like: Record) -> Record:
     """Record number `slot` of a flat array of records shaped like `like`, or one in each lane."""
-    return _shaped(iter(array[_cells(slot, flatten(like))].copy()), like)
+    return shaped(iter(array[_cells(slot, flatten(like))].copy()), like)
 
 
 def store(array: Floats, slot: Place, record: object) -> None:
@@ -192,10 +193,10 @@ def store(array: Floats, slot: Place, record: object) -> None:
     array[_cells(slot, values)] = values
 
 
-def _cells(slot: Place, values: tuple[float, ...]) -> slice | NDArray[np.int64]:
+def _cells(slot: Place, values: tuple[float, ...]) -> slice | Indices:
     """Where a record lies: by field and then, if it has lanes, by lane."""
     fields = len(values)
-    if type(values[0]) is not ndarray:
+    if not isinstance(values[0], ndarray):
         assert not isinstance(slot, tuple)
         return slice(slot * fields, (slot + 1) * fields)
     if np.ndim(slot):

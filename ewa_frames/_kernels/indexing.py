@@ -1,16 +1,14 @@
 """Loops that find groups and move rows."""
 
 from math import nan
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ewa_frames._jit import Bitmap, Floats, Indices
+from ewa_frames._jit import Array, Bitmap, Floats, Indices
 from ewa_frames._jit.ops import AHEAD, WORD, bit, bits, differ, gather, prefetch, scatter
 
 
-def foresee(array: NDArray[Any], groups: Indices, i: int) -> None:
+def foresee(array: Array, groups: Indices, i: int) -> None:
     """For a loop that goes through both in order, and elsewhere at random."""
     if not i & 7:
         prefetch(array, i, AHEAD)
@@ -23,7 +21,7 @@ def count_rows(groups: Indices, counts: Indices) -> None:
         scatter(counts, 0, groups[i], gather(counts, 0, groups[i]) + 1)
 
 
-def deal(values: NDArray[Any], groups: Indices, places: Indices, out: NDArray[Any]) -> None:
+def deal(values: Array, groups: Indices, places: Indices, out: Array) -> None:
     """Puts each value in its group's next place: one pass of a counting sort."""
     for i in range(len(groups)):
         place = gather(places, 0, groups[i])
@@ -47,7 +45,7 @@ def collect(dealt: Floats, groups: Indices, places: Indices, out: Floats) -> boo
 
 
 def copy_runs(
-    values: NDArray[Any], starts: Indices, lengths: Indices, places: Indices, out: NDArray[Any]
+    values: Array, starts: Indices, lengths: Indices, places: Indices, out: Array
 ) -> bool:
     """Returns whether no value is missing."""
     complete = True
@@ -98,7 +96,7 @@ def put(values: Indices, places: Indices, out: Indices) -> None:
         scatter(out, 0, places[i], values[i])
 
 
-def fill_nulls(values: NDArray[Any], valid: Bitmap, start: int, stop: int, out: Floats) -> None:
+def fill_nulls(values: Array, valid: Bitmap, start: int, stop: int, out: Floats) -> None:
     for first in range(start, stop, WORD):
         word = bits(valid, 0, first)
         for j in range(min(WORD, stop - first)):
@@ -106,7 +104,7 @@ def fill_nulls(values: NDArray[Any], valid: Bitmap, start: int, stop: int, out: 
             scatter(out, first, j, value if bit(word, j) else nan)
 
 
-def mark_valid(values: NDArray[Any], start: int, stop: int, valid: Bitmap) -> None:
+def mark_valid(values: Array, start: int, stop: int, valid: Bitmap) -> None:
     """The reverse of `fill_nulls`, for at least a word of values."""
     for first in range(start, stop, WORD):
         at = min(first, len(values) - WORD)  # the last word overlaps the one before

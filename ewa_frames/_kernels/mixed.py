@@ -1,6 +1,6 @@
 """The recurrence for groups that lie among each other, with a table of their tracks."""
 
-from ewa_frames._jit import Floats, Indices
+from ewa_frames._jit import Floats, Indices, costs
 from ewa_frames._jit.ops import (
     AHEAD,
     LANES,
@@ -20,7 +20,10 @@ from ewa_frames._jit.ops import (
 from ewa_frames._kernels.rows import Formula, Inputs, Queries, all_defined, answer, read_row, write
 from ewa_frames._statistics.recurrence import Track, step
 
+SAMPLES = 128
 
+
+@costs(row=3.5e-6, compilation=1.0)
 def scan_groups(
     formula: Formula,
     inputs: Inputs,
@@ -41,6 +44,7 @@ def scan_groups(
     return complete
 
 
+@costs(row=3.5e-6, compilation=1.0)
 def scan_groups_in_lanes(
     formula: Formula,
     inputs: Inputs,
@@ -70,7 +74,7 @@ def scan_groups_in_lanes(
 
 def are_crowded(groups: Indices) -> bool:
     """Whether, in a sample, the rows that would fill the lanes too often share a group."""
-    samples = range(0, len(groups) - LANES, len(groups) // 128 + 1)
+    samples = range(0, len(groups) - LANES, len(groups) // SAMPLES + 1)
     clashes = 0
     for i in samples:
         clashes += not distinct(groups, i)

@@ -1,17 +1,14 @@
 """Loops that find where a key differs from the one before."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ewa_frames._jit import Bitmap, Indices
+from ewa_frames._jit import Array, Bitmap, Indices
 from ewa_frames._jit.ops import WORD, below, differ, prefetch, scatter
 
 _AHEAD = 8192  # bytes to fetch early, as the processor does not foresee wide loads well
 
 
-def mark_changes(keys: NDArray[Any], start: int, stop: int, changes: Bitmap) -> bool:
+def mark_changes(keys: Array, start: int, stop: int, changes: Bitmap) -> bool:
     """Fills these words with flags for those rows, and returns whether the keys never fall.
 
     There must be more keys than a word holds. The very first row is flagged too.

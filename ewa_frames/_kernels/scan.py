@@ -2,7 +2,7 @@
 
 from math import nan
 
-from ewa_frames._jit import Floats, Indices
+from ewa_frames._jit import Floats, Indices, costs
 from ewa_frames._jit.ops import (
     WORD,
     Place,
@@ -23,6 +23,7 @@ from ewa_frames._kernels.rows import Formula, Inputs, Queries, all_defined, answ
 from ewa_frames._statistics.recurrence import Row, Track, is_observation, one_more, step, weigh
 
 
+@costs(row=2e-6, compilation=1.0)
 def scan(
     formula: Formula,
     inputs: Inputs,
@@ -113,6 +114,7 @@ def _shown(
     return choose(bit(hidden, number), empties, results) if len(queries.hidden) else results
 
 
+@costs(row=2e-6, compilation=0.5)
 def read_tracks(
     formula: Formula,
     queries: Queries,

@@ -8,7 +8,7 @@ so, `mend` redoes the stretch from the true state until the two agree.
 from math import copysign
 from typing import NamedTuple
 
-from ewa_frames._jit import Floats
+from ewa_frames._jit import Floats, costs
 from ewa_frames._jit.ops import LANES, Place
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.scan import scan
@@ -43,6 +43,7 @@ def seed(cut: Segments, pack: int, below: int, tracks: Floats, saved: Floats) ->
             saved[first_field(cut, lane, 0) + field * LANES] = value
 
 
+@costs(row=3.5e-6, compilation=1.0)
 def scan_pack(
     formula: Formula,
     inputs: Inputs,
@@ -104,6 +105,7 @@ def join_up(cut: Segments, saved: Floats, tracks: Floats) -> bool:
     return True
 
 
+@costs(row=2e-6, compilation=1.0)
 def mend(
     formula: Formula,
     inputs: Inputs,

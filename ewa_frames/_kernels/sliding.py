@@ -11,7 +11,7 @@ blocks are cut into parts, and only the part that the window is leaving has its 
 
 from typing import NamedTuple
 
-from ewa_frames._jit import Floats
+from ewa_frames._jit import Floats, costs
 from ewa_frames._jit.ops import Place, everywhere, fold, gather, load, store, widen
 from ewa_frames._kernels.rows import Formula, Inputs, Queries, all_defined, answer, read_row, write
 from ewa_frames._statistics.recurrence import Row, Span, Track, join, observe, span_of
@@ -27,6 +27,7 @@ class Scratch(NamedTuple):
     suffixes: Floats  # from each row of the leaving part, through the middle
 
 
+@costs(row=5.5e-6, compilation=1.0)
 def slide(
     formula: Formula,
     inputs: Inputs,

@@ -4,9 +4,8 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ewa_frames._jit import Bitmap, Flags, Floats, Indices
+from ewa_frames._jit import Array, Bitmap, Flags, Floats, Indices
 from ewa_frames._jit.ops import AHEAD, WORD, bit, bits, gather, prefetch, scatter
 from ewa_frames._kernels.indexing import foresee
 from ewa_frames._statistics.recurrence import Rule, decay_over
@@ -22,7 +21,7 @@ def since(before: Any, now: Any) -> float:
     return now - before if isinstance(now, float) else float(np.uint64(now) - np.uint64(before))
 
 
-def elapse(clock: NDArray[Any], starts: Bitmap, start: int, stop: int, out: Floats) -> int:
+def elapse(clock: Array, starts: Bitmap, start: int, stop: int, out: Floats) -> int:
     """The time since the row before, for groups that lie one after another. `out` may be empty."""
     backwards = tied = False
     if start == 0 < stop:
@@ -43,7 +42,7 @@ def elapse(clock: NDArray[Any], starts: Bitmap, start: int, stop: int, out: Floa
 
 
 def elapse_in_groups(
-    clock: NDArray[Any], groups: Indices, last: NDArray[Any], allowed: Indices, out: Floats
+    clock: Array, groups: Indices, last: Array, allowed: Indices, out: Floats
 ) -> int:
     """The time since each row's predecessor in its group, which is infinite if it has none."""
     tied = False
@@ -67,16 +66,16 @@ def decay_each(elapsed: Floats, rule: Rule, out: Floats) -> None:
         out[i] = decay_over(elapsed[i], rule)
 
 
-def elapse_from(clock: NDArray[Any], rows: Indices, times: NDArray[Any], out: Floats) -> None:
+def elapse_from(clock: Array, rows: Indices, times: Array, out: Floats) -> None:
     """The time from each of these rows to each of these times; none from row -1."""
     for n in range(len(rows)):
         out[n] = since(gather(clock, 0, rows[n]), times[n]) if rows[n] >= 0 else 0.0
 
 
 def find_stops(
-    clock: NDArray[Any],
+    clock: Array,
     offsets: Indices,
-    times: NDArray[Any],
+    times: Array,
     time_offsets: Indices,
     shift: int,
     part: tuple[int, int],
@@ -105,9 +104,9 @@ def find_stops(
 
 
 def find_firsts(
-    clock: NDArray[Any],
+    clock: Array,
     offsets: Indices,
-    times: NDArray[Any],
+    times: Array,
     time_offsets: Indices,
     reach: Any,
     stops: Indices,
@@ -145,13 +144,6 @@ def count_back(
             scatter(stops, 0, n, stop)
             if len(firsts):
                 scatter(firsts, 0, n, max(stop - window, start))
-
-
-def longest(firsts: Indices, stops: Indices) -> int:
-    most = 1
-    for n in range(len(stops)):
-        most = max(most, stops[n] - firsts[n])
-    return most
 
 
 def link_steps(groups: Indices, elapsed: Floats, last: Indices, links: Indices) -> None:

@@ -10,6 +10,12 @@ from ewa_frames._statistics.recurrence import finite
 MOST_REGRESSORS = 64
 
 
+def entries(regressors: int) -> int:
+    """Of one fit at one row: the moments of every pair, the means and the deviations."""
+    count = regressors + 1
+    return count * (count + 1) // 2 + 2 * count
+
+
 def read_moment(state: Joint, now: Now) -> float:
     return state.xy
 

@@ -12,17 +12,18 @@ from ewa_frames._call import call, memory
 from ewa_frames._call.host import host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
+from ewa_frames._engine import execute
 from ewa_frames._engine.history import History, Overlap, last_time
 from ewa_frames._engine.machine import arrays
-from ewa_frames._engine.matrices.every_pair import pipeline_for
 from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.late import OutOfOrder
 from ewa_frames._engine.order.sorting import argsort
-from ewa_frames._engine.order.timeline import OutOfOrder
 from ewa_frames._engine.reading.latest import first_rows
 from ewa_frames._engine.rows import Clock, Rows, width
 from ewa_frames._engine.running import summary
 from ewa_frames._jit import Indices
 from ewa_frames._options.request import Request
+from ewa_frames._stream import blind
 from ewa_frames._stream.keys import KeyTable, Match, locate
 from ewa_frames._stream.schema import Schema, read_chunk
 from ewa_frames._stream.store import Store
@@ -116,7 +117,7 @@ class StreamState:
         prepared, schema = read_chunk(host, self.request, self.schema, results)
         rows = prepared.rows
         if not rows.any_take_part():
-            outputs = pipeline_for(self.request.plan, rows).outputs(prepared.blocks)
+            outputs = execute.results(self.request.plan, rows, prepared.blocks)
             return call.write(host, self.request, prepared, outputs) if results else None
         rows, key_values = _present_groups(prepared)
         if earlier:
@@ -127,15 +128,15 @@ class StreamState:
         rows = rows._replace(clocks=self._continue_clocks(rows.clocks, history))
         history.tails = self.store.read_tails(match.slots, self.request.plan, rows)
         with _naming_groups(key_values):
-            pipeline = pipeline_for(self.request.plan, rows, history)
             result = None
             if results:
-                result = call.write(host, self.request, prepared, pipeline.outputs(prepared.blocks))
+                outputs = blind.results(self.request.plan, rows, prepared.blocks, history)
+                result = call.write(host, self.request, prepared, outputs)
             else:
-                pipeline.advance(prepared.blocks)
+                execute.advance(self.request.plan, rows, prepared.blocks, history)
         if keep:
             absent = 0 if rows.absent is None else int(np.count_nonzero(rows.absent))
-            self.commit(schema, match, history, rows, rows.size - absent - pipeline.taken)
+            self.commit(schema, match, history, rows, rows.size - absent - history.taken)
         return result
 
     def summarise(self, chunk: object) -> ChunkSummary | None:

@@ -11,7 +11,7 @@ from ewa_frames._call.host import host_for
 from ewa_frames._engine.machine import threads
 from ewa_frames._engine.reading.asof import read_at
 from ewa_frames._engine.rows import each_column
-from ewa_frames._engine.running.pipeline import Pipeline
+from ewa_frames._engine.running.pipeline import Pipeline, routed
 from ewa_frames._jit import Floats, run_kernel
 from ewa_frames._jit.ops import LANES
 from ewa_frames._kernels.errors import squared_error
@@ -58,8 +58,8 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Settings
     request = parse("mean", given | {"beta": 0.5})._replace(keeps_columns=False)
     data, request = call.in_memory(data, request)
     prepared = call.read(host_for(data), request)
-    pipeline = Pipeline(request.plan, prepared.rows)
     columns = each_column(*prepared.blocks)
+    pipeline = routed(request.plan, prepared.rows, columns)
     largest = max(map(_largest, columns), default=0)
     scale = 1 / max(largest, 1e-300)  # keeps the squares within range
     step = _typical_step(pipeline)
@@ -71,7 +71,7 @@ def fit_beta(data: Any, *, bias_correct: bool = True, **options: Unpack[Settings
         if prepared.moments:
             outputs = read_at(trial.plan, prepared.rows, columns, prepared.moments)[0]
         else:
-            outputs = trial.outputs(columns)[0]
+            outputs = trial.results(columns)[0]
         sums = np.empty(2 * LANES)
         pairs = zip(columns, outputs, strict=True)
         totals = [run_kernel(squared_error, x, out.values, scale, sums) for x, out in pairs]

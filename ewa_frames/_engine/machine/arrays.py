@@ -1,28 +1,26 @@
 """Large arrays, made and moved quickly."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
-from ewa_frames._jit import Floats, Indices, run_kernel
+from ewa_frames._jit import Array, Floats, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing
 
 NAN_BITS = 0x7FF8 << 48
 
 
-def allocate(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+def allocate(size: int, dtype: DTypeLike = np.float64) -> Array:
     if size < thresholds.POOL_FROM:
         return np.empty(size, dtype)
     # Arrow's pool reuses pages, where NumPy would take a page fault for each.
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
-def convert(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+def convert(array: Array, dtype: DTypeLike) -> Array:
     """The array with this dtype, contiguous in either order; itself if it is so already."""
     if array.dtype == dtype and array.flags.forc:
         return array
@@ -39,7 +37,7 @@ def convert(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return out
 
 
-def take(array: NDArray[Any], rows: Indices, out: NDArray[Any] | None = None) -> NDArray[Any]:
+def take(array: Array, rows: Indices, out: Array | None = None) -> Array:
     """For items of eight bytes. Row -1 gives NaN among floats, and otherwise -1."""
     out, rows = allocate(len(rows), array.dtype) if out is None else out, convert(rows, np.int64)
     source, target = convert(array, array.dtype).view(np.int64), out.view(np.int64)
@@ -52,7 +50,7 @@ def take(array: NDArray[Any], rows: Indices, out: NDArray[Any] | None = None) ->
     return out
 
 
-def put(array: NDArray[Any], places: Indices, size: int = 0) -> NDArray[Any]:
+def put(array: Array, places: Indices, size: int = 0) -> Array:
     """The reverse of `take`. Places that get no value, up to `size`, are missing."""
     out = allocate(max(size, len(places)), array.dtype)
     if size > len(places):
@@ -72,7 +70,7 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     return offsets + np.arange(len(offsets))
 
 
-def ticks(times: NDArray[Any]) -> NDArray[Any]:
+def ticks(times: Array) -> Array:
     """Times as plain numbers."""
     return times.view(np.int64) if times.dtype.kind in "mM" else times
 

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import limits
@@ -56,7 +56,7 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
     helpers = min(total, len(items)) - 1
     if helpers < 1:
         return [function(item) for item in items]
-    results: list[Any] = [None] * len(items)
+    results: dict[int, Result] = {}
     queue = deque(enumerate(items))  # threads may share this without the GIL, unlike an iterator
 
     def drain() -> None:
@@ -80,7 +80,7 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
     for future in futures:
         if not future.cancel():
             future.result()
-    return results
+    return [results[position] for position in range(len(items))]
 
 
 def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list[Result]:
@@ -92,13 +92,8 @@ def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list
     return each(function, slices, work or size)
 
 
-def in_blocks(function: Callable[[slice], object], size: int) -> None:
+def in_blocks(function: Callable[[slice], Result], size: int) -> list[Result]:
     """As `split`, in slices small enough for a few passes over one to stay in the cache."""
-    each(
-        function,
-        [
-            slice(i, min(i + thresholds.CACHED_BLOCK, size))
-            for i in range(0, size, thresholds.CACHED_BLOCK)
-        ],
-        size,
-    )
+    block = thresholds.CACHED_BLOCK
+    slices = [slice(start, min(start + block, size)) for start in range(0, size, block)]
+    return each(function, slices, size)

@@ -1,28 +1,25 @@
 """Walks many pairs of columns at once, by giving each pair its own copy of every group.
 
 The pipeline then sees one long column and its `other`, so every option works and no pair costs a
-Python call. In a history, a field has the entries of all the pairs side by side.
+Python call.
 """
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ewa_frames._engine import thresholds
-from ewa_frames._engine.history import Field, History, Kind, Middle, Tail
-from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.history import History, Kind
+from ewa_frames._engine.matrices import pair_history
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading.asof import read_at
-from ewa_frames._engine.rows import Rows
-from ewa_frames._engine.running.pipeline import Pipeline
+from ewa_frames._engine.rows import Clock, Outputs, Rows
+from ewa_frames._engine.running.pipeline import routed
 from ewa_frames._jit import Floats, Indices
 
-_VALUES, _OTHER = Field(Kind.VALUES), Field(Kind.OTHER)
-_OF_A_PAIR = Kind.TRACK, Kind.VALUE, Kind.RESULT
 # Takes some pairs' results: for each of the plan's, an array with a row for each pair.
 Receiver = Callable[[slice, list[Floats]], None]
 
@@ -40,129 +37,120 @@ def _triangle(size: int) -> Indices:
     return np.array(np.tril_indices(size))
 
 
-def walk_pairs(
-    plan: Plan,
-    rows: Rows,
-    columns: Sequence[Floats],
-    pairs: Indices,
-    history: History | None,
-    moments: Rows | None,
-    receive: Receiver | None,
-) -> int:
-    """Returns how many rows took part. `pairs` has two rows: the columns of x, and those of y."""
-    count, groups = pairs.shape[1], (moments or rows).groups.count
-    kept = sum(len(tail.groups) for tail in history.tails.values()) if history else 0
-    step = max(
-        thresholds.PAIR_BATCH // max(rows.size + kept, groups, moments.size if moments else 1), 1
-    )
-    table = np.array(columns) if min(step, count) > 1 else None
-    after, taken = History("ties", np.zeros(0, bool)), 0
-    for start in range(0, count, step):
-        batch = slice(start, min(start + step, count))
-        size = batch.stop - start
-        x, y = (columns[p[0]] if table is None else table[p].ravel() for p in pairs[:, batch])
-        long = _copies(rows, size, groups, runs=not moments)._replace(other=y)
+class _Batch(NamedTuple):
+    """Some pairs as one long column. Its rows have the other column of each pair."""
+
+    pairs: slice
+    size: int  # how many
+    column: Floats
+    rows: Rows
+
+    def by_pair(self, outputs: Outputs) -> list[Floats]:
+        return [output.values.reshape(self.size, -1) for (output,) in outputs]
+
+
+class Pairs:
+    def __init__(self, plan: Plan, rows: Rows, columns: Sequence[Floats], pairs: Indices) -> None:
+        """`pairs` has two rows: the columns of x, and those of y."""
+        self._plan = plan.unpaired()
+        self._rows = rows
+        self._columns = columns
+        self._pairs = pairs
+
+    def results(self, history: History | None, moments: Rows | None, receive: Receiver) -> None:
+        """At the rows, or else at the moments."""
         if moments:
-            outputs = read_at(plan, long, [x], _copies(moments, size, groups, runs=False))
-        else:
-            own = history and _split_off(history, pairs, batch)
-            pipeline = Pipeline(plan, long, own)
-            if receive:
-                outputs = pipeline.outputs([x])
+            self._read_at(moments, receive)
+            return
+
+        def walk(batch: _Batch, own: History | None) -> None:
+            outputs = routed(self._plan, batch.rows, [batch.column], own).results([batch.column])
+            receive(batch.pairs, batch.by_pair(outputs))
+
+        if history:
+            self._with_history(history, walk)
+            return
+        for batch in self._batches(self._rows.size):
+            walk(batch, None)
+
+    def advance(self, history: History) -> None:
+        def walk(batch: _Batch, own: History) -> None:
+            routed(self._plan, batch.rows, [batch.column], own).advance([batch.column])
+
+        self._with_history(history, walk)
+
+    def _read_at(self, moments: Rows, receive: Receiver) -> None:
+        groups = moments.groups.count
+        for batch in self._batches(max(self._rows.size, moments.size, groups), groups):
+            asked = _copies(moments, batch.size, _coded_groups(moments.groups, batch.size, groups))
+            outputs = read_at(self._plan, batch.rows, [batch.column], asked)
+            receive(batch.pairs, batch.by_pair(outputs))
+
+    def _with_history(self, history: History, walk: Callable[[_Batch, History], None]) -> None:
+        kept = sum(len(tail.groups) for tail in history.tails.values())
+        after = History("ties", np.zeros(0, bool))
+        taken = 0
+        for batch in self._batches(self._rows.size + kept):
+            own = pair_history.split_off(history, self._pairs, batch.pairs)
+            walk(batch, own)
+            taken = own.taken // batch.size
+            if history.final:
+                own.fields = {n: v for n, v in own.fields.items() if n.kind is not Kind.TRACK}
+                own.tails = {}
+            if taken:
+                pair_history.put_back(own, self._pairs, batch.pairs, after, len(self._columns))
+        if taken:
+            history.known = after.known
+            history.fields = after.fields
+            history.tails = after.tails
+            history.taken += taken
+
+    def _batches(self, rows: int, numbered: int | None = None) -> Iterator[_Batch]:
+        """Of pairs that each take memory for so many rows.
+
+        If the groups must be `numbered` as those of some moments are, that is their count.
+        """
+        groups = self._rows.groups
+        count = self._pairs.shape[1]
+        step = max(thresholds.PAIR_BATCH // max(rows, groups.count, 1), 1)
+        table = np.array(self._columns) if min(step, count) > 1 else None
+        for start in range(0, count, step):
+            pairs = slice(start, min(start + step, count))
+            size = pairs.stop - start
+            if table is None:
+                x, y = (self._columns[column] for column in self._pairs[:, start])
             else:
-                pipeline.advance([x])
-            taken = pipeline.line.size // size
-            if history and own and taken:
-                if history.final:
-                    own.fields = {n: v for n, v in own.fields.items() if n.kind is not Kind.TRACK}
-                    own.tails = {}
-                _put_back(own, pairs, batch, after, len(columns))
-        if receive:
-            receive(batch, [output.values.reshape(size, -1) for (output,) in outputs])
-    if history and taken:
-        history.known, history.fields, history.tails = after.known, after.fields, after.tails
-    return taken
+                x, y = (table[columns].ravel() for columns in self._pairs[:, pairs])
+            if numbered is None and groups.in_runs and groups.size > 1:
+                copied = _groups_in_runs(groups, size)
+            else:
+                copied = _coded_groups(groups, size, numbered or groups.count)
+            yield _Batch(pairs, size, x, _copies(self._rows, size, copied)._replace(other=y, on=()))
 
 
-def _copies(rows: Rows, copies: int, count: int, runs: bool) -> Rows:
-    """The rows so many times over, with `count` new groups each time."""
+def _groups_in_runs(groups: Grouping, copies: int) -> Grouping:
+    if copies == 1:
+        return groups
+    heads = np.arange(copies)[:, None] * groups.size + groups.offsets[:-1]
+    return Grouping.from_offsets(np.append(heads, copies * groups.size))
+
+
+def _coded_groups(groups: Grouping, copies: int, count: int) -> Grouping:
+    """Each copy has `count` codes of its own."""
+    if copies == 1:
+        return groups
+    codes = np.arange(copies)[:, None] * count + groups.code_of_each_row()
+    return Grouping(copies * groups.size, copies * count, codes.ravel())
+
+
+def _copies(rows: Rows, copies: int, groups: Grouping) -> Rows:
     if copies == 1:
         return rows
-    groups, size, numbers = rows.groups, rows.size, np.arange(copies)[:, None]
-    if runs and groups.in_runs and size > 1:
-        heads = numbers * size + groups.offsets[:-1]
-        groups = Grouping.from_offsets(np.append(heads, copies * size))
-    else:
-        codes = groups.codes if groups.count > 1 else np.zeros(size, np.int64)
-        groups = Grouping(copies * size, copies * count, (numbers * count + codes).ravel())
     return Rows(
         groups,
-        tuple(clock._replace(values=np.tile(clock.values, copies)) for clock in rows.clocks),
+        tuple(Clock(np.tile(clock.values, copies), clock.zone) for clock in rows.clocks),
         None if rows.absent is None else np.tile(rows.absent, copies),
         np.tile(rows.weights, copies),
         decays=np.tile(rows.decays, copies),
         foreign=rows.foreign,
     )
-
-
-def _split_off(history: History, pairs: Indices, batch: slice) -> History:
-    """The history of some pairs' copies of the groups."""
-    size, groups = batch.stop - batch.start, len(history.known)
-
-    def copies(name: Field, values: NDArray[Any]) -> NDArray[Any]:
-        if name.kind not in _OF_A_PAIR:
-            return np.tile(values, size)
-        each = values.shape[1] // pairs.shape[1]
-        own = values.reshape(len(values), pairs.shape[1], each)[:, batch].swapaxes(0, 1)
-        return own.reshape(-1, each) if name.kind is Kind.TRACK else own.ravel()
-
-    fields = {name: copies(name, values) for name, values in history.fields.items()}
-    own = History(history.overlap, np.tile(history.known, size), fields)
-    for kind, tail in history.tails.items():
-        fields = {name: copies(name, v) for name, v in tail.fields.items() if name != _VALUES}
-        if _VALUES in tail.fields:  # a window keeps each column once, and not for each pair
-            table = tail.fields[_VALUES].T
-            fields[_VALUES], fields[_OTHER] = (table[p].ravel() for p in pairs[:, batch])
-        middles = {
-            copy * groups + group: _of_a_pair(middle, x, y)
-            for group, middle in tail.middles.items()
-            for copy, (x, y) in enumerate(pairs[:, batch].T.tolist())
-        }
-        owners = np.arange(size)[:, None] * groups + tail.groups
-        own.tails[kind] = Tail(owners.ravel(), fields, middles)
-    return own
-
-
-def _of_a_pair(middle: Middle, x: int, y: int) -> Middle:
-    fields = dict(middle.fields)
-    if _VALUES in fields:
-        table = fields[_VALUES]
-        fields[_VALUES], fields[_OTHER] = table[:, x], table[:, y]
-    return middle._replace(fields=fields, memory=middle.memory.setdefault((x, y), {}))
-
-
-def _put_back(own: History, pairs: Indices, batch: slice, into: History, columns: int) -> None:
-    """The reverse of `_split_off`."""
-    size, count = batch.stop - batch.start, pairs.shape[1]
-
-    def put_back(source: dict[Field, Any], target: dict[Field, Any]) -> None:
-        for name, values in source.items():
-            length, each = len(values) // size, values.shape[1] if values.ndim > 1 else 1
-            by_pair = values.reshape(size, length, each).swapaxes(0, 1)
-            if name == _VALUES:
-                alone = np.flatnonzero(pairs[0, batch] == pairs[1, batch])
-                table = target.setdefault(name, np.empty((length, columns)))
-                table[:, pairs[0, batch][alone]] = by_pair[:, alone, 0]
-            elif name.kind in _OF_A_PAIR:
-                if name not in target:
-                    target[name] = arrays.allocate(length * count * each).reshape(-1, count * each)
-                target[name].reshape(length, count, each)[:, batch] = by_pair
-            elif name != _OTHER:
-                target[name] = values[:length]
-
-    into.known = own.known[: len(own.known) // size]
-    put_back(own.fields, into.fields)
-    for kind, tail in own.tails.items():
-        middles = {g: middle for g, middle in tail.middles.items() if g < len(into.known)}
-        first = Tail(tail.groups[: len(tail.groups) // size], {}, middles)
-        put_back(tail.fields, into.tails.setdefault(kind, first).fields)

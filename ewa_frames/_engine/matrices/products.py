@@ -1,45 +1,29 @@
 """The latest matrix alone, from a few matrix products of centred columns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind
 from ewa_frames._engine.machine import arrays
-from ewa_frames._engine.matrices.pairs import pairs_of, walk_pairs
-from ewa_frames._engine.order import timeline
+from ewa_frames._engine.matrices.pairs import Pairs, pairs_of
+from ewa_frames._engine.order import timeline, times
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.sorting import argsort
-from ewa_frames._engine.plan import Duration, Plan
-from ewa_frames._engine.rows import Block, Rows, each_column, filled, width
+from ewa_frames._engine.plan import Plan, Walk
+from ewa_frames._engine.rows import Block, Rows, each_column, filled
 from ewa_frames._engine.running import scan
 from ewa_frames._jit import Flags, Floats, Indices
 from ewa_frames._jit.ops import flatten
 from ewa_frames._kernels.rows import Formula, Queries
 from ewa_frames._statistics.joint import Joint
+from ewa_frames._statistics.recurrence import Rule
 from ewa_frames._statistics.spread import Centre
 
 LOSS = 1e-3  # a difference below this share of its terms has lost too many digits
 FAINT = 1e-140  # a weight below this share of the largest counts as none
-
-
-def suits(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> bool:
-    """Whether products would pay, and each row has one weight in all the pairs that it is in."""
-    columns, each = width(*blocks), rows.size // max(rows.groups.count, 1)
-    pays = columns >= thresholds.PRODUCT_COLUMNS and (
-        rows.groups.count == 1 or each >= max(16, thresholds.PRODUCT_WORK / columns**2)
-    )
-    if not (plan.every_pair and pays and rows.any_take_part()) or isinstance(plan.window, Duration):
-        return False
-    rules = [walk.formula.rule for walk in plan.walks]
-    if rules[0].varies:
-        return False
-    if not any(rule.started or rule.ignore_na for rule in rules):
-        return True
-    whole = all(np.isfinite(filled(block)).all() for block in blocks) and (rows.weights > 0).all()
-    return bool(whole) and not rules[0].timed
 
 
 def latest(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
@@ -65,47 +49,51 @@ def latest(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
 
 def _of_one_group(plan: Plan, rows: Rows, whole: Floats) -> History:
     """Pairs that would lose digits are walked instead."""
-    line = timeline.build(rows, None, any(walk.per for walk in plan.walks))
+    line = timeline.build(rows, None, timeline.Wanted(elapsed=any(walk.per for walk in plan.walks)))
     recent = slice(-plan.window if isinstance(plan.window, int) else 0, None)
     table = whole[recent if line.order is None else line.order[recent]]
     own = line.arrange(rows.weights)[recent] if len(rows.weights) else np.ones(len(table))
     counts = slice(None) if own.min() > 0 else own > 0
     table = table[counts]
-    history, pairs = History("ties", np.zeros(1, bool)), pairs_of(plan, table.shape[1])
+    history = History("ties", np.zeros(1, bool))
+    pairs = pairs_of(plan, table.shape[1])
     doubts = np.zeros(pairs.shape[1], bool)
     for number, walk in enumerate(plan.walks):
         formula = walk.formula_for(line.clock.dtype)
         with np.errstate(all="ignore"):
-            if walk.per:
-                ends = np.full(line.size, line.clock[-1])
-                ages = timeline.ages(line.clock, np.arange(line.size), ends)
-                weights = np.exp2(formula.rule.rate * ages)
-            else:
-                weights = formula.rule.beta ** np.arange(line.size - 1.0, -1, -1)
-            if formula.rule.started:
-                weights[1:] *= formula.rule.alpha
-            weights = (weights[recent] * own)[counts]
+            weights = (_decayed(walk, formula.rule, line)[recent] * own)[counts]
             tracks, doubtful = _tracks(table, weights, pairs, formula.rule.min_periods > 1)
         doubts |= doubtful
         for reader, values in enumerate(_read(formula, tracks)):
             history.fields[Field(Kind.VALUE, number, 0, reader)] = values[None]
     if doubts.any():
         exact = History("ties", np.zeros(1, bool))
-        walk_pairs(plan, rows, each_column(whole), pairs[:, doubts], exact, None, None)
+        Pairs(plan, rows, each_column(whole), pairs[:, doubts]).advance(exact)
         for name, values in history.fields.items():
             values[:, doubts] = exact.fields[name]
     history.advance(rows.clocks, line.original(np.array([line.size - 1])), np.ones(1, bool))
     return history
 
 
+def _decayed(walk: Walk, rule: Rule, line: timeline.Timeline) -> Floats:
+    """What a weight of 1 at each row has become by the last."""
+    if walk.per:
+        ends = np.full(line.size, line.clock[-1])
+        weights = np.exp2(rule.rate * times.ages(line.clock, np.arange(line.size), ends))
+    else:
+        weights = rule.beta ** np.arange(line.size - 1.0, -1, -1)
+    if rule.started:
+        weights[1:] *= rule.alpha
+    return weights
+
+
 def _read(formula: Formula, tracks: list[Floats]) -> Floats:
     results = np.empty((len(formula.readers), len(tracks[0])))
     for start in range(0, len(tracks[0]), thresholds.PRODUCT_TRACKS):
-        some = np.array([field[start : start + thresholds.PRODUCT_TRACKS] for field in tracks])
+        part = slice(start, start + thresholds.PRODUCT_TRACKS)
+        some = np.array([field[part] for field in tracks])
         outputs = scan.read(formula, some, np.arange(some.shape[1]), Queries())
-        results[:, start : start + thresholds.PRODUCT_TRACKS] = [
-            output.values for output in outputs
-        ]
+        results[:, part] = [output.values for output in outputs]
     return results
 
 
@@ -120,7 +108,7 @@ def _tracks(
     weights = np.where(weights > FAINT * scale, weights / scale, 0.0)
     (x, y), roots, total = pairs, np.sqrt(weights), weights.sum()
     xy, centres = x * table.shape[1] + y, weights @ table / total
-    order: Any = "F" if table.flags.f_contiguous else "C"
+    order: Literal["C", "F"] = "F" if table.flags.f_contiguous else "C"
     centred = arrays.allocate(table.size).reshape(table.shape, order=order)
     np.subtract(table, centres, out=centred)
     if np.isfinite(centres).all() and np.isfinite(table[weights == 0]).all():  # there is no gap
@@ -157,12 +145,12 @@ def _tracks(
     return tracks, ~sound & (seen > 0)
 
 
-def _moments(total: Any, first: Floats, second: Floats) -> tuple[Floats, Floats, Flags]:
+def _moments(total: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats, Flags]:
     """From weighted sums: the mean, the variance, and whether these have kept their digits."""
     offset = first / total
     spread = second / total - offset**2
     return offset, spread, (total > FAINT**0.5) & (spread >= LOSS * offset**2) & (spread < np.inf)
 
 
-def _gram(columns: Floats) -> Any:
+def _gram(columns: Floats) -> Floats:
     return columns.T @ columns

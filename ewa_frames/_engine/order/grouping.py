@@ -2,14 +2,22 @@
 
 import functools
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._jit import NO_BITS, NO_INDICES, Bitmap, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing, mixed, runs
+
+
+class Tally(NamedTuple):
+    """Some adjacent rows, and how many of them each group has."""
+
+    rows: slice
+    counts: Indices
 
 
 class Grouping:
@@ -18,9 +26,12 @@ class Grouping:
     def __init__(
         self, size: int, count: int = 1, codes: Indices = NO_INDICES, starts: Bitmap = NO_BITS
     ) -> None:
-        self.size, self.count, self.starts = size, count, starts if count > 1 else NO_BITS
+        self.size = size
+        self.count = count
+        self.starts = starts if count > 1 else NO_BITS
         self.in_runs = count == 1 or len(starts) > 0
-        self._codes, self._offsets = codes if count > 1 else NO_INDICES, NO_INDICES
+        self._codes = codes if count > 1 else NO_INDICES
+        self._offsets = NO_INDICES
 
     @classmethod
     def from_starts(cls, size: int, starts: Bitmap) -> "Grouping":
@@ -48,6 +59,10 @@ class Grouping:
             self._codes = arrays.run_numbers(self.offsets)
         return self._codes
 
+    def code_of_each_row(self) -> Indices:
+        """As `codes`, but also for one group."""
+        return self.codes if self.count > 1 else np.zeros(self.size, np.int64)
+
     @property
     def offsets(self) -> Indices:
         """For groups in runs: where each one starts, and where the last one ends."""
@@ -60,9 +75,29 @@ class Grouping:
         return self._offsets
 
     @functools.cached_property
+    def lengths(self) -> Indices:
+        """How many rows each group has."""
+        if self.in_runs:
+            return self.offsets[1:] - self.offsets[:-1]
+        return functools.reduce(np.add, [tally.counts for tally in self.tallies])
+
+    @functools.cached_property
+    def tallies(self) -> list[Tally]:
+        """For mixed groups: one for each thread that would move their rows."""
+
+        def count(rows: slice) -> Tally:
+            counts = np.zeros(self.count, np.int64)
+            run_kernel(indexing.count_rows, self.codes[rows], counts)
+            return Tally(rows, counts)
+
+        repays_threads = self.size > 8 * self.count  # each of which needs counts of its own
+        work = self.size * thresholds.ONE_LANE_COST if repays_threads else 1
+        return threads.split(count, self.size, work)
+
+    @functools.cached_property
     def crowded(self) -> bool:
         """Whether neighbouring rows often share a group."""
-        return self.in_runs or run_kernel(mixed.are_crowded, self.codes)
+        return self.in_runs or run_kernel(mixed.are_crowded, self.codes, rows=mixed.SAMPLES)
 
     def take(self, rows: Indices) -> "Grouping":
         codes = arrays.take(self.codes, rows) if self.count > 1 else NO_INDICES

@@ -1,15 +1,12 @@
 """A stable sort of times. NumPy's stable one takes several times as long on 64-bit values."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ewa_frames._engine.machine import arrays, threads
-from ewa_frames._jit import Indices
+from ewa_frames._jit import Array, Indices
 
 
-def argsort(values: NDArray[Any]) -> Indices:
+def argsort(values: Array) -> Indices:
     """The stable order of int64 or float64 values.
 
     Their leading bits go above the row number, so that NumPy's plain sort moves both as one word.

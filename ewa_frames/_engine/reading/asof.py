@@ -1,31 +1,27 @@
 """Reads results at times of their own, from the rows that came before each."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind
 from ewa_frames._engine.machine import threads
-from ewa_frames._engine.order import timeline
+from ewa_frames._engine.order import timeline, times
 from ewa_frames._engine.plan import Plan, Result
-from ewa_frames._engine.rows import Block, Output, Rows, each_column
-from ewa_frames._engine.running import scan
-from ewa_frames._engine.running.pipeline import (
-    Pipeline,
-    combine,
-    read_later,
-    recorded,
-    without_gaps,
-)
-from ewa_frames._engine.running.walker import Task
-from ewa_frames._jit import NO_FLOATS, Floats, Indices
+from ewa_frames._engine.routes import choice, needs, shape
+from ewa_frames._engine.routes.route import Runner
+from ewa_frames._engine.rows import Block, Output, Outputs, Rows, each_column
+from ewa_frames._engine.running import masks, scan
+from ewa_frames._engine.running.pipeline import Pipeline
+from ewa_frames._engine.running.task import Task
+from ewa_frames._engine.windows.ranges import OfTime
+from ewa_frames._jit import NO_FLOATS, NO_INDICES, Array, Floats, Indices
 from ewa_frames._kernels.rows import Inputs, Queries
 
 
-def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> list[list[Output]]:
+def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> Outputs:
     """For each result and column, an output with one value for each of the moments.
 
     These have one clock of the rows' dtype, and the rows' group codes, with any higher ones for
@@ -33,77 +29,79 @@ def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> l
     readers then see. A walk's shift of 1 leaves out the rows at the moment itself.
     """
     columns = each_column(*blocks)
-    pipeline = Pipeline(plan.unshifted(), rows, in_runs=True)
-    line, windows = pipeline.line, pipeline.windows
-    asked = timeline.build(moments, None, False, True, deal=True)
-    asked_offsets = _offsets(asked, moments.groups.count)
-    offsets = _offsets(line, moments.groups.count)
-    own_rows = not moments.foreign and not all(walk.steady for walk in plan.walks)
-    seen = [asked.arrange(column) if own_rows else NO_FLOATS for column in columns]
-    other = asked.arrange(rows.other) if own_rows else NO_FLOATS
-
-    def find(shift: int) -> tuple[Indices, Queries]:
-        """The last row before each moment, or -1, and how a window would find it."""
-        stops = timeline.stops(line.clock, offsets, asked.clock, asked_offsets, shift)
-        sources = stops - 1
-        sources[stops == np.repeat(offsets[:-1], np.diff(asked_offsets))] = -1
-        queries = Queries(other=other)
-        if any(walk.per and not walk.steady for walk in plan.walks):
-            queries = queries._replace(ages=timeline.ages(line.clock, sources, asked.clock))
-        if windows:
-            firsts = windows.firsts(asked.clock, asked_offsets, stops, shift > 0, offsets)
-            queries = queries._replace(firsts=firsts, stops=stops)
-        return sources, queries
-
-    def read(task: Task) -> list[Output]:
-        if not (line.size and asked.size):
-            return [Output(np.full(asked.size, empty)) for empty in task.formula.empties]
-        sources, queries = found[plan.walks[task.number].shift]
-        queries = queries._replace(values=seen[task.column])
-        if windows:
-            return windows.answer(pipeline.walker.windowed(task), queries, asked_offsets)
-        fields: list[Floats] = [o.values for o in pipeline.walker.run(task, recorded(task))]
-        return read_later(task, fields, sources, queries)
+    reading = _Reading(plan, rows, columns, moments)
+    tasks = reading.pipeline.tasks(columns)
+    work = len(tasks) * (rows.size + moments.size) * thresholds.ONE_LANE_COST
+    done = threads.each(reading.read, tasks, work)
+    walks = len(plan.walks)
 
     def finish(result: Result, column: int) -> Output:
-        output = combine(plan, result, by_column[column])
-        output = asked.restore(output, moments.size)
-        if plan.keep_missing:
-            partner = rows.other if plan.walks[result.source.walk].paired else NO_FLOATS
-            return without_gaps(output, Inputs(columns[column], 1, partner, rows.weights))
-        return output
+        output = masks.combine(plan, result, done[column * walks : (column + 1) * walks])
+        output = reading.asked.restore(output, moments.size)
+        if not plan.keep_missing:
+            return output
+        other = rows.other if plan.walks[result.source.walk].paired else NO_FLOATS
+        return masks.without_gaps(output, Inputs(columns[column], 1, other, rows.weights))
 
-    shifts = {walk.shift for walk in plan.walks}
-    found = {shift: find(shift) for shift in shifts if line.size and asked.size}
-    tasks = pipeline.tasks(columns)
-    done = threads.each(
-        read, tasks, len(tasks) * (line.size + asked.size) * thresholds.ONE_LANE_COST
-    )
-    by_column = [done[n : n + len(plan.walks)] for n in range(0, len(done), len(plan.walks))]
     return [[finish(result, column) for column in range(len(columns))] for result in plan.results]
 
 
-def read_ahead(
-    plan: Plan,
-    fields: Fields,
-    sources: Indices,
-    lasts: NDArray[Any],
-    times: NDArray[Any],
-    columns: int,
-) -> list[list[Output]]:
-    """With no window: results from the tracks at `sources` alone, at times after their last."""
-    queries = Queries()
-    if any(walk.per and not walk.steady for walk in plan.walks):
-        queries = Queries(ages=timeline.ages(lasts, np.arange(len(times)), times))
-    formulas = [walk.formula_for(times.dtype) for walk in plan.walks]
-    by_column = [
-        [
-            scan.read(formula, fields[Field(Kind.TRACK, n, column)].T, sources, queries)
-            for n, formula in enumerate(formulas)
-        ]
-        for column in range(columns)
-    ]
-    return [[combine(plan, result, walks) for walks in by_column] for result in plan.results]
+class _Earlier(NamedTuple):
+    """For each moment, the rows that come before it."""
+
+    last: Indices  # or -1
+    ages: Floats  # of that row
+    firsts: Indices  # this and `stops` are their range, in a window
+    stops: Indices
+
+
+class _Reading:
+    """The rows and the moments, both in time order and group after group."""
+
+    def __init__(self, plan: Plan, rows: Rows, columns: list[Floats], moments: Rows) -> None:
+        self._plan = plan
+        unshifted = plan.unshifted()
+        route = choice.choose(unshifted, shape.of_moments(unshifted, rows, columns, moments))
+        self.pipeline = Pipeline(route, unshifted, rows)
+        self.asked = timeline.build(moments, None, timeline.Wanted(steps=True, runs=True))
+        self._asked_offsets = _offsets(self.asked, moments.groups.count)
+        self._offsets = _offsets(self.pipeline.line, moments.groups.count)
+        self._seen = [NO_FLOATS] * len(columns)
+        self._other = NO_FLOATS
+        if not moments.foreign and not all(walk.steady for walk in plan.walks):
+            self._seen = [self.asked.arrange(column) for column in columns]
+            self._other = self.asked.arrange(rows.other)
+        self._by_shift: dict[int, _Earlier] = {}
+        if self.pipeline.line.size and self.asked.size:
+            shifts = {walk.shift for walk in plan.walks}
+            self._by_shift = {shift: self._earlier(shift) for shift in shifts}
+
+    def _earlier(self, shift: int) -> _Earlier:
+        clock = self.pipeline.line.clock
+        asked = self.asked.clock, self._asked_offsets
+        stops = times.stops(clock, self._offsets, *asked, shift)
+        last = stops - 1
+        last[stops == np.repeat(self._offsets[:-1], np.diff(self._asked_offsets))] = -1
+        ages = NO_FLOATS
+        if any(walk.ages for walk in self._plan.walks):
+            ages = times.ages(clock, last, self.asked.clock)
+        if not self.pipeline.windows:
+            return _Earlier(last, ages, NO_INDICES, NO_INDICES)
+        ranges = self.pipeline.windows.ranges
+        assert isinstance(ranges, OfTime)
+        return _Earlier(last, ages, ranges.firsts(self._offsets, *asked, stops, shift > 0), stops)
+
+    def read(self, task: Task) -> list[Output]:
+        if not self._by_shift:
+            return [Output(np.full(self.asked.size, empty)) for empty in task.formula.empties]
+        last, ages, firsts, stops = self._by_shift[self._plan.walks[task.number].shift]
+        queries = Queries(self._seen[task.column], self._other, ages, firsts=firsts, stops=stops)
+        windows = self.pipeline.windows
+        walker = self.pipeline.walker
+        if windows:
+            return windows.answer(walker.windowed(task), queries, self._asked_offsets)
+        fields = [output.values for output in walker.run(task, task.recorded())]
+        return task.read_later(fields, last, queries)
 
 
 def _offsets(line: timeline.Timeline, count: int) -> Indices:
@@ -112,3 +110,29 @@ def _offsets(line: timeline.Timeline, count: int) -> Indices:
         return np.zeros(count + 1, np.int64)
     offsets = line.offsets if len(line.offsets) else line.groups.offsets
     return np.concatenate([offsets, np.full(count + 1 - len(offsets), line.size)])
+
+
+def can_read_ahead(plan: Plan) -> bool:
+    """Whether a result after a group's last row follows from its tracks alone."""
+    wanted = needs.of_plan(plan) | {"ahead"}
+    return choice.choose(plan, shape.Shape(wanted)).runner is Runner.TRACKS
+
+
+def read_ahead(
+    plan: Plan, fields: Fields, sources: Indices, lasts: Array, moments: Array, columns: int
+) -> Outputs:
+    """Results from the tracks at `sources`, at times after their last."""
+    ages = NO_FLOATS
+    if any(walk.ages for walk in plan.walks):
+        ages = times.ages(lasts, np.arange(len(moments)), moments)
+    formulas = [walk.formula_for(moments.dtype) for walk in plan.walks]
+    queries = Queries(ages=ages)
+
+    def by_walk(column: int) -> list[list[Output]]:
+        return [
+            scan.read(formula, fields[Field(Kind.TRACK, walk, column)].T, sources, queries)
+            for walk, formula in enumerate(formulas)
+        ]
+
+    by_column = [by_walk(column) for column in range(columns)]
+    return [[masks.combine(plan, result, walks) for walks in by_column] for result in plan.results]

@@ -8,10 +8,12 @@ from ewa_frames._engine.history import Field, History, Kind
 from ewa_frames._engine.order import timeline
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
+from ewa_frames._engine.routes import choice, needs
+from ewa_frames._engine.routes.route import Runner
+from ewa_frames._engine.routes.shape import Shape
 from ewa_frames._engine.rows import Block, Clock, Rows, each_column
-from ewa_frames._engine.running import scan
-from ewa_frames._engine.running.job import fresh_summaries
-from ewa_frames._engine.running.pipeline import Pipeline
+from ewa_frames._engine.running.pipeline import routed
+from ewa_frames._engine.tracks import fresh_summaries, resumed_tracks
 from ewa_frames._jit import Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 
@@ -25,17 +27,13 @@ class Summary(NamedTuple):
 
 
 def can_summarise(plan: Plan) -> bool:
-    """A start, a window and a shift each make a row's weight depend on the rows before it.
-
-    A summary also lacks the distance from them.
-    """
-    reaches_back = any(walk.formula.rule.started or walk.formula.rule.pace for walk in plan.walks)
-    return not (plan.window or plan.shifts() or reaches_back or plan.pairing)
+    shape = Shape(needs.of_plan(plan) | {"summary"})
+    return choice.choose(plan, shape).runner is Runner.SUMMARIES
 
 
 def summarise(plan: Plan, rows: Rows, blocks: list[Block]) -> tuple[Summary, Indices]:
     """The summary, and a row of the chunk for each of its groups."""
-    pipeline = Pipeline(plan, rows, History("ties", np.zeros(rows.groups.count, bool)))
+    pipeline = routed(plan, rows, blocks, History("ties", np.zeros(rows.groups.count, bool)))
     line = pipeline.line
     first, last = line.groups.end_rows(last=False), line.groups.end_rows()
     found = np.flatnonzero(last >= 0)
@@ -58,11 +56,12 @@ def absorb(plan: Plan, summary: Summary, history: History) -> None:
     """Advances the history of the summary's groups over its rows."""
     count = len(history.known)
     codes = np.arange(count)
-    line = timeline.build(Rows(Grouping(count, count, codes), summary.firsts), history, True)
+    firsts = Rows(Grouping(count, count, codes), summary.firsts)
+    line = timeline.build(firsts, history, timeline.Wanted(elapsed=True))
     for name, table in summary.spans.items():
         walk = plan.walks[name.walk]
         formula = walk.formula_for(line.clock.dtype)._replace(readers=(), empties=())
-        tracks = history.fields[name] = scan.resumed_tracks(formula.initial, history, name)
+        tracks = history.fields[name] = resumed_tracks(formula.initial, history, name)
         gaps = line.elapsed if walk.per else np.zeros(count)
         run_formula(summaries.absorb, formula, table.ravel(), gaps, tracks.ravel())
     history.advance(summary.lasts, codes, np.ones(count, bool))

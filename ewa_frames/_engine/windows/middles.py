@@ -8,18 +8,17 @@ each leaf of rows and joined anew only when a leaf comes or goes.
 import bisect
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind, Middle
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.plan import Duration, Plan
 from ewa_frames._engine.rows import Rows
-from ewa_frames._engine.running.job import fresh_summaries
-from ewa_frames._jit import NO_INDICES, Floats, Indices, run_formula
+from ewa_frames._engine.tracks import fresh_summaries
+from ewa_frames._jit import Array, Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 from ewa_frames._kernels.rows import Formula, Inputs
 
@@ -46,7 +45,7 @@ class Finder:
         return middle if len(middle) >= thresholds.SHORTEST_MIDDLE else range(0)
 
     def _in_every_window(
-        self, window: Duration, group: int, times: NDArray[Any], run: range
+        self, window: Duration, group: int, times: Array, run: range
     ) -> tuple[int, int]:
         """The first and the last row that all of the chunk's results include."""
         shift = max(self._plan.shifts(), default=0)
@@ -64,15 +63,14 @@ class Finder:
 
     @functools.cached_property
     def _codes(self) -> Indices:
-        groups = self._rows.groups
-        return groups.codes if groups.count > 1 else np.zeros(groups.size, np.int64)
+        return self._rows.groups.code_of_each_row()
 
     @functools.cached_property
     def _counts(self) -> Indices:
         return np.bincount(self._codes, minlength=self._rows.groups.count)
 
     @functools.cached_property
-    def _latest(self) -> NDArray[Any]:
+    def _latest(self) -> Array:
         """Each group's latest time in the chunk."""
         ticks = arrays.ticks(self._rows.clocks[0].values)
         latest = np.full(self._rows.groups.count, np.fmin.reduce(ticks))
@@ -90,8 +88,9 @@ def summary(
     middle: Middle, task: Field, formula: Formula, inputs_of: Callable[[slice], Inputs]
 ) -> Floats:
     """Of a middle and the row after it. `inputs_of` gives the task's rows at some places."""
-    wanted = range(middle.start // thresholds.LEAF_ROWS, (middle.stop + 1) // thresholds.LEAF_ROWS)
-    known: _Leaves | None = middle.memory.get(task)
+    leaf = thresholds.LEAF_ROWS
+    wanted = range(middle.start // leaf, (middle.stop + 1) // leaf)
+    known = cast("_Leaves | None", middle.memory.get(task))
     if known and known.numbers == wanted:
         return known.whole
     formula = Formula(formula.initial, formula.rule, (), ())
@@ -100,12 +99,8 @@ def summary(
         kept = known.each[wanted.start - known.numbers.start :][: len(wanted)]
         each[: len(kept)], missing = kept, wanted[len(kept) :]
     if missing:
-        inputs = inputs_of(
-            slice(missing.start * thresholds.LEAF_ROWS, missing.stop * thresholds.LEAF_ROWS)
-        )
-        leaves = (
-            np.arange(len(missing)).repeat(thresholds.LEAF_ROWS) if len(missing) > 1 else NO_INDICES
-        )
+        inputs = inputs_of(slice(missing.start * leaf, missing.stop * leaf))
+        leaves = np.arange(len(missing)).repeat(leaf)
         run_formula(summaries.summarise, formula, inputs, leaves, each[-len(missing) :].ravel())
     whole = fresh_summaries(formula.initial, 1).ravel()
     run_formula(summaries.link_all, formula, each.ravel(), whole)

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from ewa_frames._call.call import to_rows
+from ewa_frames._engine import execute
 from ewa_frames._engine.history import History
-from ewa_frames._engine.matrices.every_pair import pipeline_for
 from ewa_frames._engine.rows import Clock
 from ewa_frames._stream.saving import columns, durable, format_1
 from ewa_frames._stream.saving.checksum import checksum
@@ -138,5 +138,5 @@ def _example(state: StreamState, schema: Schema) -> History:
     clock = Clock(np.zeros(1, float if in_numbers else "M8[s]"))
     rows = rows._replace(clocks=(clock,) * len(schema.zones), on=(one,) * plan.regressors)
     history = History(state.overlap, np.zeros(1, bool))
-    pipeline_for(plan, rows, history).outputs([one] * schema.width(state.request))
+    execute.results(plan, rows, [one] * schema.width(state.request), history)
     return history

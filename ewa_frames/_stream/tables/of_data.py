@@ -10,6 +10,7 @@ import pyarrow as pa
 from ewa_frames._call import call, memory
 from ewa_frames._call.host import FRAME_MAKERS, Host, host_for
 from ewa_frames._columns import Coded, Column, keys, widened
+from ewa_frames._engine import execute
 from ewa_frames._engine.history import History, Kind, last_time
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order.grouping import Grouping
@@ -52,7 +53,7 @@ def tabulate(data: object, request: Request, where: object, naming: Naming | Non
 def _latest(plan: Plan, prepared: call.Prepared, codes: Indices) -> History:
     """The results and last times of these groups."""
     memory.require_room(plan, len(codes), "groups", width(*prepared.blocks))
-    history = latest.history_after(plan, prepared.rows, prepared.blocks)
+    history = execute.history_after(plan, prepared.rows, prepared.blocks)
     clocks = enumerate(prepared.rows.clocks)
     fields = {last_time(number): clock.values[:0] for number, clock in clocks}  # if there is no row
     for name in list(history.fields):
@@ -73,7 +74,7 @@ def _read(
     asked = Grouping(len(slots), unseen + 1, arrays.take(np.append(unseen, codes), slots))
     moments = Rows(asked, (clock,), absent, foreign=True)
     rows, moments = call.on_one_clock(prepared.rows, moments, "where")
-    return latest.at_times(plan, rows, prepared.blocks, moments)
+    return execute.results_at(plan, rows, prepared.blocks, moments)
 
 
 def _like(host: Host, where: Any) -> object:

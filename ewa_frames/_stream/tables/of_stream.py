@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from ewa_frames._columns import clocks
+from ewa_frames._engine import execute
 from ewa_frames._engine.history import last_time
 from ewa_frames._engine.machine import arrays
-from ewa_frames._engine.matrices.every_pair import pipeline_for
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
-from ewa_frames._engine.reading.asof import read_ahead
+from ewa_frames._engine.reading.asof import can_read_ahead, read_ahead
 from ewa_frames._engine.rows import Clock, Outputs, Rows
 from ewa_frames._jit import NO_FLOATS, Flags, Indices
+from ewa_frames._stream import blind
 from ewa_frames._stream.schema import Schema
 from ewa_frames._stream.state import StreamState
 from ewa_frames._stream.tables import asof, frames
@@ -60,7 +61,7 @@ def _read(
 def _tracks_suffice(plan: Plan, at_last_time: Flags) -> bool:
     """Whether each result can be read from its group's track as that stands."""
     hides_last_rows = bool(plan.shifts()) and at_last_time.any()
-    return not (plan.window or plan.pairing or hides_last_rows)
+    return can_read_ahead(plan) and not hides_last_rows
 
 
 def _as_rows(
@@ -79,9 +80,9 @@ def _as_rows(
         on=(blank,) * plan.regressors,
     )
     if not rows.any_take_part():
-        return pipeline_for(plan, rows).outputs([blank] * columns)
+        return execute.results(plan, rows, [blank] * columns)
     history = state.store.read_fields(slots, "ties")
     if state.schema:
         history.fields[last_time(0)] = history.fields[last_time(0)].astype(clock.values.dtype)
     history.tails = state.store.read_tails(slots, plan, rows)
-    return pipeline_for(plan, rows, history).outputs([blank] * columns)
+    return blind.results(plan, rows, [blank] * columns, history)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ewa_frames._call import call
+from ewa_frames._engine import execute
 from ewa_frames._engine.rows import Rows
-from ewa_frames._engine.running import pipeline
 from ewa_frames._jit import Flags, Floats, Indices
 from ewa_frames._options.durations import DURATIONS, as_text
 from ewa_frames._options.parse import parse
@@ -180,4 +180,4 @@ def _is_level(statistic: Statistic) -> bool:
 
 
 def _results(request: Request, rows: Rows, column: Floats) -> list[Floats]:
-    return [outputs[0].values for outputs in pipeline.outputs(request.plan, rows, [column])]
+    return [outputs[0].values for outputs in execute.results(request.plan, rows, [column])]

@@ -1,0 +1,6 @@
+"""What compiling is weighed against."""
+
+# Compilation, in shares of the time that one takes. `_jit.costs` has each kernel's.
+SLOW_CALL = 0.25  # one call that would take longer uncompiled waits for the compiler
+HOT_LOOP = 0.6  # so does the next call of a loop that has run uncompiled for this long in all
+NUMBA_IMPORT = 0.25  # seconds that loading a first loop from the cache takes

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 
+from ewa_frames._statistics import trial
 from ewa_frames._statistics.record import Statistic
 
 # Every record in this folder, so that a new statistic needs no line here.
@@ -12,3 +13,5 @@ STATISTICS = {
     for value in vars(importlib.import_module(f"{__name__}.{module.name}")).values()
     if isinstance(value, Statistic)
 }
+for _statistic in STATISTICS.values():
+    trial.check(_statistic)

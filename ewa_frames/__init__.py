@@ -2,6 +2,7 @@
 
 from ewa_frames import _hosts, reference
 from ewa_frames._api import accessor as _accessor
+from ewa_frames._api import completion as _completion
 from ewa_frames._api.functions import (
     agg,
     asof,
@@ -48,4 +49,5 @@ __all__ = [
 ]
 __version__ = "0.3.0"
 
-_accessor.register(*_hosts.CLASSES)
+_accessor.register(_hosts.CLASSES)
+_completion.install()

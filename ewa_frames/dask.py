@@ -7,4 +7,4 @@ _extras.require("dask.dataframe", "dask")
 
 from ewa_frames._hosts.dask import frame as _host  # noqa: E402
 
-_accessor.register(*_host.CLASSES)
+_accessor.register(_host.CLASSES)

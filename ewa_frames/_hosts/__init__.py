@@ -10,6 +10,14 @@ from ewa_frames._hosts.pandas import groupby  # noqa: F401
 from ewa_frames._hosts.pandas.private import EXPRESSIONS
 from ewa_frames._hosts.polars import expression, lazy  # noqa: F401
 
-# These get `.ewa`.
-CLASSES = pd.Series, pd.DataFrame, SeriesGroupBy, DataFrameGroupBy, *EXPRESSIONS
-CLASSES += pl.Series, pl.DataFrame, pl.LazyFrame, pl.Expr
+# These get `.ewa`. Each has its `PLACES` in the table of options, which say what it refuses.
+CLASSES: dict[type, tuple[str, ...]] = {
+    pd.Series: ("data in memory", "a series"),
+    pd.DataFrame: ("data in memory",),
+    SeriesGroupBy: ("data in memory", "a groupby", "a series"),
+    DataFrameGroupBy: ("data in memory", "a groupby"),
+    pl.Series: ("data in memory", "a series"),
+    pl.DataFrame: ("data in memory",),
+    pl.LazyFrame: ("a LazyFrame",),
+    **dict.fromkeys((pl.Expr, *EXPRESSIONS), ("an expression",)),
+}

@@ -53,6 +53,12 @@ def _first_breach(present: frozenset[str], more: tuple[str, ...]) -> Breach | No
     return None
 
 
+def refusal_of(subject: str, beside: str) -> Exception:
+    """The error of one row that quotes nothing, for code that has seen for itself that it holds."""
+    row = next(row for row in REFUSALS if row.subject == subject and beside in row.beside)
+    return row.error(row.why)
+
+
 def breach_of(refusal: Refusal, present: Set[str]) -> Breach | None:
     """How these traits meet a row, whatever its `unless` says."""
     if refusal.subject not in present:

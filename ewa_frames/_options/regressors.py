@@ -31,7 +31,7 @@ def _items(on: Any) -> list[tuple[Any, Any]]:
         return [(None, column) for column in on.T]
     if hasattr(type(on), "column_names"):  # an Arrow table
         return list(zip(on.column_names, on.columns, strict=True))
-    if hasattr(type(on), "columns"):
+    if hasattr(type(on), "columns") and getattr(on, "ndim", 2) == 2:  # Dask's series have some too
         return [(label, on[label]) for label in on.columns]
     listed = isinstance(on, list) and not (on and isinstance(on[0], Number | None))
     return [(_name(spec), spec) for spec in (on if listed else [on])]

@@ -65,9 +65,6 @@ class Request(NamedTuple):
     def refuse_in_chunks(self, place: str) -> None:
         self.refuse_for(place)
 
-    def refuse_every_pair(self, place: str) -> None:
-        self.refuse_for(place)
-
     def with_data(self, per_row: dict[str, list[Any]], columns: object) -> "Request":
         fields = list(self)  # every call with a per-row option comes here, and `_replace` is slow
         fields[_PER_ROW] = per_row

@@ -101,7 +101,8 @@ _OPTIONS = (
     Option("columns", "What to smooth. By default, the numeric columns that no option uses."),
     Option(
         "suffix",
-        "Appends the results under names that end in this, rather than replacing the columns.",
+        "Appends a frame's results as `<column><suffix>`, rather than replacing its columns. A "
+        "series takes it only where it gives a frame, as with a list of decays.",
         values.suffix,
     ),
     Option("streaming", "Whether to run in bounded memory.", values.flag, default=False),
@@ -412,6 +413,38 @@ REFUSALS = (
         beside=["an expression", "a LazyFrame", "Dask"],
         why="{beside} cannot give the matrix of every pair. Give the other series first, or use a "
         "frame in memory, or a Stream",
+        error=TypeError,
+    ),
+    Refusal(
+        "an expression",
+        beside=["asof", "last", "plot", "fit_beta"],
+        why="an expression holds no data: call this on a Series or a frame",
+        error=TypeError,
+    ),
+    Refusal(
+        "Dask",
+        beside=["asof", "plot", "fit_beta"],
+        why="this needs the data in memory: call .compute() first, or .partitions[:2].compute() "
+        "for a part of it",
+        error=TypeError,
+    ),
+    Refusal(
+        "streaming",
+        beside=["data in memory", "Dask"],
+        why="streaming=True is for a Polars LazyFrame or an Arrow source: leave it out. To feed "
+        "other data in pieces, use Stream",
+    ),
+    Refusal(
+        "a groupby",
+        beside=["group_by"],
+        why="the data is already grouped: leave out group_by, or add its keys to groupby()",
+    ),
+    Refusal("a series", beside=["columns"], why=_FOR_FRAMES, error=TypeError),
+    Refusal(
+        "a series",
+        beside=["suffix"],
+        unless=["a list of decays", "a list of statistics", "regress"],
+        why=_FOR_FRAMES,
         error=TypeError,
     ),
     Refusal("an expression", beside=["columns", "streaming"], why=_ONE_RESULT, error=TypeError),

@@ -55,6 +55,7 @@ def span_of_time(settings: Settings) -> str | None:
 
 OF_SETTINGS: dict[str, Callable[[Settings], object]] = {
     "several statistics": lambda settings: len(settings.statistics) > 1,
+    "a list of statistics": lambda settings: settings.lists_statistics,
     "every pair": _pairs_every_column,
     "a list of decays": lambda settings: settings.lists_decays,
     "a decay for each row": lambda settings: settings.decay_varies,

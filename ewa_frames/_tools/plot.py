@@ -2,7 +2,8 @@
 
 from typing import Any, Literal, Unpack
 
-from ewa_frames._options.declared import Beta, Options, documented
+from ewa_frames._options.declared import Beta, Options
+from ewa_frames._options.help import documented
 from ewa_frames._tools.extras import require
 from ewa_frames._tools.plotting import chart
 from ewa_frames._tools.plotting.curves import Curves
@@ -51,4 +52,4 @@ def plot(
     return drawing.draw(chart.decide(data, curves, x, overlay), look, ax)
 
 
-documented(plot, ["at"])
+documented(plot)

@@ -12,6 +12,7 @@ from ewa_frames._hosts.dask import private
 from ewa_frames._hosts.dask.private import Collection, no_rows
 from ewa_frames._hosts.dask.tasks import Smoothing
 from ewa_frames._hosts.pandas.frame import align
+from ewa_frames._options.refusals import refusal_of
 from ewa_frames._options.request import Request
 from ewa_frames._stream.state import require_names
 from ewa_frames._stream.tables import LAST, tabulate
@@ -19,15 +20,15 @@ from ewa_frames._stream.tables import LAST, tabulate
 _VALUES = f"{HIDDEN}values"
 _GROUPED = dd.from_pandas(pd.DataFrame({"key": [0], "x": [0]}), npartitions=1).groupby("key")
 _GROUPBYS = type(_GROUPED), type(_GROUPED["x"])  # which Dask gives no public name
-CLASSES = dd.Series, dd.DataFrame, *_GROUPBYS
+CLASSES: dict[type, tuple[str, ...]] = {
+    dd.Series: ("Dask", "a series"),
+    **dict.fromkeys((dd.DataFrame, *_GROUPBYS), ("Dask",)),
+}
 
 
 @in_memory.register(Collection)
 def _refuse_all_at_once(data: Collection, request: Request) -> NoReturn:
-    raise TypeError(
-        "this needs the data in memory: call .compute() first, or .partitions[:2].compute() for a "
-        "part of it"
-    )
+    raise refusal_of("Dask", "asof")
 
 
 def _refuse_groupby(grouped: object, *call: object) -> NoReturn:
@@ -62,8 +63,7 @@ class _ByName(NamedTuple):
 
 
 def _by_name(data: Collection, request: Request) -> _ByName:
-    request.refuse_in_chunks("Dask")
-    request.refuse_every_pair("Dask")
+    request.refuse_for("Dask")
     hidden: dict[str, dd.Series] = {}
 
     def named(option: str, spec: object) -> list[object]:

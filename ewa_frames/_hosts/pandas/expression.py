@@ -9,11 +9,12 @@ from ewa_frames._call.call import apply, in_memory
 from ewa_frames._call.host import Label, is_label, names_of
 from ewa_frames._hosts.pandas import private
 from ewa_frames._hosts.pandas.private import EXPRESSIONS
+from ewa_frames._options.refusals import refusal_of
 from ewa_frames._options.request import Request
 
 
 def _deferred(values: object, request: Request) -> object:
-    request.refuse_every_pair("an expression")
+    request.refuse_for("an expression")
 
     def evaluate(frame: pd.DataFrame) -> object:
         def series(spec: Label) -> object:
@@ -32,7 +33,7 @@ def _deferred(values: object, request: Request) -> object:
 
 
 def _refuse(values: object, request: Request) -> NoReturn:
-    raise TypeError("an expression holds no data: call this on a Series or a frame")
+    raise refusal_of("an expression", "last")
 
 
 def _names(spec: object, data: pd.DataFrame) -> list[Label]:

@@ -25,6 +25,7 @@ from ewa_frames._hosts.pandas.columns import from_pandas
 from ewa_frames._hosts.pandas.frame import PandasData
 from ewa_frames._hosts.pandas.private import Grouped
 from ewa_frames._jit import Indices
+from ewa_frames._options.refusals import refusal_of
 from ewa_frames._options.request import NO_DOUBT, Request
 from ewa_frames._stream.tables import Naming, tabulate
 
@@ -105,9 +106,7 @@ def _key(grouped: Grouped, codes: Indices) -> Coded:
 @in_memory.register(SeriesGroupBy | DataFrameGroupBy)
 def ungroup(grouped: Grouped, request: Request) -> tuple[PandasData, Request]:
     if "group_by" in request.per_row:
-        raise ValueError(
-            "the data is already grouped: leave out group_by, or add its keys to groupby()"
-        )
+        raise refusal_of("a groupby", "group_by")
     data, whole, codes = _rows_of(grouped)
     host = host_for(whole)
     per_row, used = resolve(host, request.per_row)

@@ -20,21 +20,16 @@ from ewa_frames._engine.machine import arrays
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES, result_type
 from ewa_frames._hosts.polars.over import as_keys, groupable
 from ewa_frames._jit import Indices
-from ewa_frames._options.declared import SEVERAL
+from ewa_frames._options.refusals import refusal_of
 from ewa_frames._options.request import Request
+from ewa_frames._options.table import SEVERAL
 
 _OVER = "over"  # the role of the keys that `.over` gives, beside those of the per-row options
 
 
 @apply.register
 def _expression(values: pl.Expr, request: Request) -> pl.Expr:
-    request.refuse_every_pair("an expression")
-    renames = request.appends and not request.aggregates
-    if renames or request.columns is not None or request.streaming:
-        raise TypeError(
-            "an expression takes one decay, and none of columns, suffix and streaming. Select with "
-            "pl.col, name with .name.suffix(...), use agg for a struct, or call .ewa on the frame"
-        )
+    request.refuse_for("an expression")
     options = []
     inputs = [values]
     if request.per_row:
@@ -67,7 +62,7 @@ def _is_literal(values: pl.Expr, lists: list[pl.Expr]) -> bool:
 
 @in_memory.register
 def _refuse(values: pl.Expr, request: Request) -> NoReturn:
-    raise TypeError("an expression holds no data: call this on a Series or a frame")
+    raise refusal_of("an expression", "last")
 
 
 def to_expression(option: str, spec: object) -> pl.Expr:

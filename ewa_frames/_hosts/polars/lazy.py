@@ -16,8 +16,8 @@ from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._hosts.numpy import as_array
 from ewa_frames._hosts.polars import private
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES
-from ewa_frames._options.declared import PARTNERS, SEVERAL
 from ewa_frames._options.request import Request
+from ewa_frames._options.table import PARTNERS, SEVERAL
 from ewa_frames._stream.state import StreamState, require_names
 from ewa_frames._stream.tables import LAST, Naming, as_where, of_state, tabulate
 
@@ -38,7 +38,7 @@ class Query(NamedTuple):
 
 
 def _query(frame: pl.LazyFrame, request: Request) -> Query:
-    request.refuse_every_pair("a LazyFrame")
+    request.refuse_for("a LazyFrame")
     empty = pl.DataFrame(schema=frame.collect_schema())
     host = host_for(empty)
     known = request.converted(partial(_known_from_schema, host, request)).per_row

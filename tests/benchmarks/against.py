@@ -23,6 +23,7 @@ from tests.benchmarks.timing import Figure, one_round, unit_of
 
 HERE = Path(__file__).resolve().parent
 TURN = 0.004  # seconds of repeats for a call in each round
+LONG = 0.03  # a call of so many seconds gets no further round once it is no slower here
 SLOWER = 1.1  # a line above this ratio gets more rounds, since noise is the likeliest cause
 PATIENCE = 4  # so many more for each round after the first; work of one round takes too long
 
@@ -49,6 +50,13 @@ class Comparison(NamedTuple):
         if self.there.value == 0:
             return math.inf if self.here.value else 1.0
         return self.here.value / self.there.value
+
+    def is_settled(self, had_its_rounds):
+        if self.failed:
+            return True
+        if had_its_rounds:
+            return self.ratio <= SLOWER
+        return self.there.value > LONG and self.ratio <= 1
 
 
 def _describe(error):
@@ -153,15 +161,14 @@ def _take_turns(workers, lines, rounds, seconds):
 
     open_lines = lines
     for done in range(1, rounds + PATIENCE * (rounds - 1) + 1):
-        for worker in workers if done % 2 else reversed(workers):
+        workers_in_turn = workers if done % 2 else reversed(workers)
+        for worker in workers_in_turn:
             worker.send("measure", open_lines, seconds)
             for work, answer in worker.receive().items():
                 reading = Reading(*answer)
                 if reading.error or reading.value < best[worker][work].value:
                     best[worker][work] = reading
-        open_lines = [work for work in open_lines if not compared(work).failed]
-        if done >= rounds:
-            open_lines = [work for work in open_lines if compared(work).ratio > SLOWER]
+        open_lines = [work for work in open_lines if not compared(work).is_settled(done >= rounds)]
     return [compared(work) for work in lines]
 
 

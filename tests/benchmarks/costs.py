@@ -28,6 +28,8 @@ def many_decays(settings):
         "`asof`": lambda frame, decays: frame.ewa.asof([1], decays, times="t", per=1),
         "`Stream`": lambda frame, decays: Stream(decays, columns="x").update(frame),
     }
+    # An old checkout may take seconds for the full count.
+    size = 30 if settings.smoke or settings.comparing else 1600
     for host, frame in zip(HOSTS, frames, strict=True):
         for name, call in calls.items():
 
@@ -35,7 +37,6 @@ def many_decays(settings):
                 decays = np.linspace(0.1, 0.9, count)  # an array, so that no parse is remembered
                 return lambda: call(frame, decays)
 
-            size = 30 if settings.smoke else 1600
             yield tenfold(f"decays on two rows, {name}, {host}", make, size)
 
 

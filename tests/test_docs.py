@@ -41,8 +41,30 @@ def test_code_blocks(page, tmp_path, monkeypatch):
             failures += runner.run(test, clear_globs=False).failed
             variables = test.globs
     assert not failures
-    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (page.parent / link).exists()
+
+
+def anchors(page):
+    """As a repository's browser makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
+
+
+def test_messages_point_to_headings_that_exist():
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("ewa_frames/**/*.py"))
+    pointers = re.findall(r"(docs/[\w-]+\.md)#?([\w-]*)", source)
+    assert pointers
+    for path, anchor in pointers:
+        assert (ROOT / path).exists()
+        assert not anchor or anchor in anchors(ROOT / path), f"{path} has no #{anchor}"
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -1,36 +1,33 @@
-"""The average of one number, or one array, at a time."""
+"""The average of one number, array or dict of those at a time."""
 
-import math
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, Never, overload
+import functools
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Literal, Never, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ewa_frames._columns import numbers
-from ewa_frames._columns.numbers import narrowed
-from ewa_frames._engine.machine import arrays, threads
-from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._engine.running import scan
-from ewa_frames._engine.tracks import fresh_track, fresh_tracks
+from ewa_frames._engine.elementwise import Ageing, Averages
+from ewa_frames._engine.machine import threads
 from ewa_frames._hosts.numpy import as_array
-from ewa_frames._jit import NO_FLOATS, Floats, loaded, run_kernel, runnable
-from ewa_frames._kernels import running
-from ewa_frames._kernels.rows import Inputs, Queries
+from ewa_frames._jit import loaded
+from ewa_frames._kernels import elementwise
+from ewa_frames._kernels.elementwise import Reals
 from ewa_frames._options.declared import DEFAULTS
 from ewa_frames._options.parse import parse
-from ewa_frames._statistics.mean import Mean
-from ewa_frames.decay import Decay, only_spelling
+from ewa_frames._statistics.recurrence import Rule
+from ewa_frames.decay import Decay, is_number, only_spelling
 
 __all__ = ["RunningAverage"]
 _NUMBERS = (float, int)
-_FIELDS = len(fresh_track(Mean()))  # pending decay, count, weight, mean
+Key = TypeVar("Key", bound=Hashable)
 # Other libraries' names for options that this class has. `parse` translates them.
 _FOREIGN = ("adjust", "bias", "ignore_nulls", "min_samples", "timeperiod")
 
 
 class RunningAverage:
-    """The average of floats, or of arrays of one shape such as gradients, in constant memory.
+    """The average of floats, of arrays of one shape, or of a dict of either, in constant memory.
 
     The options, and the rule for missing values, are those of `ewa_frames.mean`. It is for one
     thread at a time. An update that fails or is interrupted counts wholly or not at all.
@@ -38,9 +35,13 @@ class RunningAverage:
     >>> average = RunningAverage(0.5)
     >>> [round(average.update(x), 2) for x in (8.0, 4.0, 2.0)]
     [8.0, 5.33, 3.43]
+    >>> metrics = RunningAverage(0.5)
+    >>> _ = metrics.update({"loss": 8})
+    >>> metrics.update({"loss": 2, "accuracy": 0.5})
+    {'loss': 4.0, 'accuracy': 0.5}
     """
 
-    __slots__ = ("_formula", "_means", "_options", "_rule", "_shape", "_single", "_step", "_tracks")
+    __slots__ = ("_ageing", "_fresh", "_options", "_state", "_step")
 
     def __init__(
         self,
@@ -64,87 +65,125 @@ class RunningAverage:
         request = parse("mean", self._options | unknown)
         if request.per_row:
             raise ValueError(f'init must be a finite number, "first" or "sma"; got {init!r}')
-        self._formula = request.plan.walks[0].formula
-        self._rule = self._formula.rule
-        self._shape: tuple[int, ...] | None = None
-        self._single = False
-        # Until a value is missing, all elements share one track's weights and differ in `_means`.
-        self._tracks = fresh_tracks(self._formula.initial, 1).ravel()
-        self._means: Floats = NO_FLOATS
-        self._step: Callable[..., float] | None = None
+        initial, rule, _, _ = request.plan.walks[0].formula
+        self._ageing = Ageing(rule, rule.beta, rule.alpha)
+        self._fresh = Averages.fresh(initial)
+        self._state: Averages | dict[Hashable, Averages] = self._fresh
+        self._step: Callable[[float], float] | None = None  # the short way for one number
+
+    @property
+    def beta(self) -> float:
+        """The decay of an update that gives none of its own, however it was spelled."""
+        return self._ageing.beta
 
     @overload
-    def update(self, x: float | None) -> float: ...
+    def update(self, x: float | None, beta: float | None = None) -> float: ...
     @overload
-    def update(self, x: ArrayLike) -> NDArray[Any]: ...
-    def update(self, x: Any) -> Any:
-        """Takes in one observation, and returns the current average."""
+    def update(self, x: Mapping[Key, object], beta: float | None = None) -> dict[Key, Any]: ...
+    @overload
+    def update(self, x: ArrayLike, beta: float | None = None) -> NDArray[Any]: ...
+    def update(self, x: object, beta: float | None = None) -> object:
+        """Takes in one observation, and returns the current average.
+
+        A key that a dict lacks is a missing value, and a new key starts afresh. `beta`, from 0 to
+        1, is the decay of this step alone.
+        """
         step = self._step
-        if step is not None and isinstance(x, _NUMBERS):
-            return step(self._rule, self._tracks, x)
-        array = as_array(x)
-        values = numbers.to_floats(array.ravel(), "x")
-        if self._shape not in (None, array.shape):
-            raise ValueError(
-                f"x must keep the shape of the first update, {self._shape}; got {array.shape}"
-            )
-        # The work is done on copies. Python handles no signal between the stores that keep them.
-        shape, single, tracks = array.shape, array.dtype == np.float32, self._tracks.copy()
-        if not shape:
-            arguments = self._rule, tracks, values[0]
-            result = float(runnable(running.step_one, arguments, ())(*arguments))
-            step = loaded(running.step_one, ())
-            self._shape, self._tracks, self._step = shape, tracks, step
-            return result
-        means = np.full(array.size, tracks[-1]) if self._shape is None else self._means
-        out, tracks, means = self._advanced(values, tracks, means)
-        result = narrowed(out, single).reshape(shape)
-        self._shape, self._single, self._tracks, self._means = shape, single, tracks, means
+        if step is not None and beta is None and isinstance(x, _NUMBERS):
+            return step(x)
+        ageing = self._ageing if beta is None else _for_one_step(self._ageing, beta)
+        if isinstance(x, Mapping):
+            return self._update_keys(x, ageing)
+        if isinstance(self._state, dict):
+            raise TypeError(f"x must be a dict, as in the first update; got {type(x).__name__}")
+        state, result = self._state.after(_checked(x, "x", self._state), ageing)
+        step = self._short_way(state)
+        self._state, self._step = state, step  # Python handles no signal between these stores
         return result
 
-    def _advanced(
-        self, values: Floats, tracks: Floats, before: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """The result, the tracks and the means after one array. `before` stays as it is."""
-        size, rule = len(values), self._rule
-        if len(before):
-            out, means = arrays.allocate(size), arrays.allocate(size)
+    def _short_way(self, state: Averages) -> Callable[[float], float] | None:
+        """Once there is machine code. It changes the track in place, and cannot be interrupted."""
+        step = loaded(elementwise.step_one, ()) if state.shape == () else None
+        return functools.partial(step, *self._ageing, state.tracks) if step else None
 
-            def move(part: slice) -> bool:
-                parts = before[part], values[part], means[part], out[part]
-                return run_kernel(running.step_alike, rule, tracks, *parts)
-
-            if all(threads.split(move, size)):
-                if math.isnan(run_kernel(running.step_one, rule, tracks, 0.0)):
-                    out[:] = np.nan
-                return out, tracks, means
-            tracks = np.tile(tracks, size)
-        each = Grouping(size, size, np.arange(size)), tracks.reshape(size, _FIELDS)
-        out = scan.run(self._formula, Inputs(values), Queries(), *each)[0].values
-        if len(before):  # that step gave each element its own weights; the means had moved already
-            tracks[_FIELDS - 1 :: _FIELDS] = means
-            return np.where(np.isnan(out), np.nan, means), tracks, NO_FLOATS
-        return out, tracks, NO_FLOATS
+    def _update_keys(
+        self, x: Mapping[Hashable, object], ageing: Ageing
+    ) -> Mapping[Hashable, object]:
+        known = self._state
+        if not isinstance(known, dict):
+            if known.shape is not None:
+                raise TypeError(
+                    "x must be a number or an array, as in the first update; got a dict"
+                )
+            known = {}
+        before = {key: known.get(key, self._fresh) for key in (*known, *x)}
+        values = {key: _checked(x.get(key), f"x[{key!r}]", old) for key, old in before.items()}
+        work = sum(value.size for value in values.values() if value is not None)
+        done = threads.each(lambda key: before[key].after(values[key], ageing), [*before], work)
+        results = {key: result for key, (_, result) in zip(before, done, strict=True)}
+        self._state = {key: state for key, (state, _) in zip(before, done, strict=True)}
+        return results
 
     @property
     def value(self) -> Any:
         """The current average; NaN until there is one."""
-        _, count, _, mean = self._tracks.reshape(-1, _FIELDS).T
-        value = np.where(
-            count >= self._rule.min_periods, self._means if len(self._means) else mean, np.nan
+        rule = self._ageing.rule
+        if isinstance(self._state, dict):
+            return {key: averages.value(rule) for key, averages in self._state.items()}
+        return self._state.value(rule)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Plain dicts and arrays, so that a pickle depends on no private class."""
+        if isinstance(self._state, dict):
+            keys = {key: _saved(averages) for key, averages in self._state.items()}
+            return {"options": self._options, "version": 2, "keys": keys}
+        return {"options": self._options, "version": 1, **_saved(self._state)}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        RunningAverage.__init__(self, **saved["options"])
+        if "keys" in saved:
+            self._state = {key: _loaded(fields) for key, fields in saved["keys"].items()}
+        else:
+            self._state = _loaded(saved)
+
+
+def _saved(averages: Averages) -> dict[str, object]:
+    return averages._asdict() | {"tracks": averages.tracks.copy(), "means": averages.means.copy()}
+
+
+def _loaded(fields: Mapping[str, Any]) -> Averages:
+    tracks, means = np.array(fields["tracks"]), np.array(fields["means"])
+    return Averages(fields["shape"], fields["single"], tracks, means)
+
+
+def _for_one_step(usual: Ageing, beta: float) -> Ageing:
+    """As a row with a decay of its own ages the past."""
+    if not is_number(beta):
+        raise TypeError(f"beta must be a number from 0 to 1; got {beta!r}")
+    if not 0 <= beta <= 1:
+        raise ValueError(f"beta must lie from 0 to 1; got {beta!r}")
+    return Ageing(_rule_for_own_decays(usual.rule), float(beta), 1 - float(beta))
+
+
+@functools.lru_cache(maxsize=16)
+def _rule_for_own_decays(rule: Rule) -> Rule:
+    return rule._replace(varies=True, beta=0.5, alpha=0.5)  # which only stand in for them
+
+
+def _checked(x: object, name: str, before: Averages) -> Reals | None:
+    """As contiguous floats of the earlier shape. float32 stays so, which saves a pass."""
+    if x is None:
+        return None
+    array = as_array(x)
+    if array.dtype in (np.float32, np.float64):
+        values = array.ravel()
+    else:
+        values = numbers.to_floats(array.ravel(), name)
+    if before.shape not in (None, array.shape):
+        raise ValueError(
+            f"{name} must keep the shape of the first update, {before.shape}; got {array.shape}"
         )
-        if not self._shape:
-            return float(value[0])
-        return narrowed(value[: math.prod(self._shape)], self._single).reshape(self._shape)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: getattr(self, f"_{name}") for name in ("options", "shape", "single")}
-        return {**state, "version": 1, "tracks": self._tracks.copy(), "means": self._means.copy()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        RunningAverage.__init__(self, **state["options"])
-        self._shape, self._single = state["shape"], state["single"]
-        self._tracks, self._means = np.array(state["tracks"]), np.array(state["means"])
+    return values.reshape(array.shape)
 
 
 def _check(options: dict[str, Any], unknown: Mapping[str, Any]) -> None:

@@ -86,6 +86,31 @@ def running(settings):
     yield duel("`RunningAverage.update`", calls, {"NumPy": (partial(_feed, Bare, arrays), 2)})
 
 
+def weights(settings):
+    steps = RANDOM.standard_normal((2, settings.rows(10_000_000)), np.float32)
+    for name, count in (("one array", 1), ("a dict of 200", 200)):
+        yield _weights_contest(name, [dict(enumerate(np.split(x, count))) for x in steps])
+
+
+def _weights_contest(name, dicts):
+    """Both sides keep their averages from call to call, and take two updates in each."""
+    average = RunningAverage(0.9, bias_correct=False)
+    plain = {key: np.zeros_like(x) for key, x in dicts[0].items()}
+
+    def ours():
+        average.update(dicts[0])
+        return average.update(dicts[1])
+
+    def by_numpy():
+        for arrays in dicts:
+            for key, x in arrays.items():
+                plain[key] = 0.9 * plain[key] + (1 - 0.9) * x
+        return plain
+
+    claim = within(f"`RunningAverage`, 10M float32 in {name}", ours, {"NumPy": by_numpy}, 0.5)
+    return Contest([claim], lambda: check(name, [*ours().values()], [*by_numpy().values()], 1e-6))
+
+
 def random_table(size, seed):
     random = np.random.default_rng(seed)
     return pa.table({"k": random.integers(0, 10_000, size), "x": random.normal(size=size)})
@@ -259,4 +284,4 @@ def fitting(settings):
     yield duel("`fit_beta`, 100k", ours, {"statsmodels": (theirs, 20)}, tolerance=1e-3)
 
 
-BENCHMARKS = [large_chunks, small_chunks, running, parquet, cluster, new_keys, fitting]
+BENCHMARKS = [large_chunks, small_chunks, running, weights, parquet, cluster, new_keys, fitting]

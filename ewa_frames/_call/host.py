@@ -1,6 +1,7 @@
 """What every host adapter offers, and the rules that they share."""
 
 import functools
+import re
 import textwrap
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
@@ -14,6 +15,8 @@ from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output, each_column
 from ewa_frames._jit import Floats
+from ewa_frames._options.index_clock import IndexAsClock
+from ewa_frames._options.refusals import lack_of_times
 
 SAMPLE = 16  # about how many values stand for a column of text or objects
 HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options
@@ -131,6 +134,9 @@ class Host:
         """How many columns of values these hold."""
         return max(len(positions), 1)
 
+    def index_of_times(self) -> Column | None:
+        return None
+
     def scale(self) -> tuple[Column, str] | None:
         """The input's own numbers or times for its rows, if it has any, and their name."""
         return None
@@ -193,6 +199,10 @@ class Host:
 
     def resolve(self, option: str, spec: object) -> tuple[list[Column], list[int]]:
         """The columns that a per-row option stands for, and the input's own that it uses."""
+        if isinstance(spec, IndexAsClock):
+            if (times := self.index_of_times()) is None:
+                raise lack_of_times(spec, _way_to_times(self.dates(columns=True)))
+            return [times], []
         if is_label(spec):
             found = self.find(spec)
             if len(found) > 1:
@@ -220,6 +230,8 @@ class Host:
             known += f". Otherwise {option} must be a number"
         if option == "init":
             known += ', "first" or "sma"'
+        if option == "beta" and re.fullmatch(r"[\d.]+ ?[A-Za-z]+", str(label)):
+            known += f". For a span of time, give halflife={label!r} or effective_window={label!r}"
         return ValueError(f"{option} names {label!r}, which is not a column: {known}")
 
     def block(self, position: int) -> Block:
@@ -255,6 +267,20 @@ class Host:
         return suffix.lstrip("_") if label is None or label == "" else f"{label}{suffix}"
 
 
+def _way_to_times(candidates: list[Dates]) -> str:
+    """The `times` to paste, if the data has just one column of dates."""
+    match [dates for dates in candidates if dates.typed or _looks_dated(dates.cells)]:
+        case [Dates(place="index")]:
+            return ". This index holds its dates as text or objects: parse it with pd.to_datetime"
+        case [Dates(label=label)] if label is not None:
+            return f". Here, give times={label!r}"
+    return ""
+
+
+def _looks_dated(cells: Cells) -> bool:
+    return any(re.match(r"\d{4}-\d\d-\d\d", str(cell(cells, row))) for row in spread(len(cells)))
+
+
 def as_cubes(blocks: list[Floats]) -> Floats:
     """Matrices as NumPy gets them: by row, column, column, and result if there are several."""
     cubes = [block.reshape(-1, block.shape[1], block.shape[1]) for block in blocks]
@@ -263,7 +289,7 @@ def as_cubes(blocks: list[Floats]) -> Floats:
 
 def is_label(spec: object) -> bool:
     """Whether this could name a column, rather than be values or an expression."""
-    return isinstance(spec, (str, tuple)) or bool(pd.api.types.is_scalar(spec))
+    return isinstance(spec, (str, tuple, IndexAsClock)) or bool(pd.api.types.is_scalar(spec))
 
 
 def spread(size: int) -> range:
@@ -313,3 +339,8 @@ def to_column(values: object, option: str) -> Column:
 def names_of(spec: object, data: object) -> list[Label]:
     """What a per-row option's columns are called in a table of results; None for no name."""
     return [spec] if is_label(spec) else getattr(spec, "names", [getattr(spec, "name", None)])
+
+
+@names_of.register
+def _name_of_the_index(spec: IndexAsClock, data: object) -> list[Label]:
+    return [getattr(getattr(data, "index", None), "name", None)]

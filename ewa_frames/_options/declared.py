@@ -43,7 +43,7 @@ class Series(Protocol[Made]):
 
 
 class Decays(TypedDict, total=False):
-    effective_window: Numbers
+    effective_window: Numbers | TimeSpan | Sequence[TimeSpan]
     alpha: Numbers | str | PerRow
     span: Numbers
     com: Numbers
@@ -86,7 +86,7 @@ class AnyOptions(Options, total=False):
 class OneDecay(Settings, total=False):
     """The options of a call that has one result for each column."""
 
-    effective_window: float | None
+    effective_window: TimeSpan | None
     alpha: float | str | PerRow | None
     span: float | None
     com: float | None

@@ -13,7 +13,16 @@ from ewa_frames.decay import is_finite, is_number
 
 DURATIONS = (str, dt.timedelta, np.timedelta64, pd.offsets.BaseOffset)
 Span = str | dt.timedelta | np.timedelta64 | pd.offsets.BaseOffset
-_CALENDAR = r"(?<![A-Za-z])(M|MS|ME|(?i:mo|months?|q[se]?|quarters?|y[se]?|years?))(?![A-Za-z])"
+_CALENDAR = r"(?<![A-Za-z])(B?M[SE]?|(?i:mo|months?|q[se]?|quarters?|y[se]?|years?))(?![A-Za-z])"
+_BUSINESS = r"(?<![A-Za-z])(?i:b|bd|bdays?|business|trading|working|weekdays?|workdays?)\b"
+_MONTHS_RECIPE = (
+    ". Months and years vary in length: use days, such as '30d', or number the months and give "
+    'those numbers as times, as under "Months" in docs/recipes.md'
+)
+_BUSINESS_RECIPE = (
+    ". Business days skip weekends: number them with np.busday_count, and give those numbers as "
+    'times, as under "Business days" in docs/recipes.md'
+)
 _SECOND = 10**9
 _UNITS = {
     name: size
@@ -33,7 +42,8 @@ _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _TERM = rf"({_NUMBER})\s*([^\W\d]+)"
 _CLOCK = r"(?<![\d.])\+?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)$"
 _MISTAKES = {
-    _CALENDAR: ". Months and years vary in length: use days, such as '30d'",
+    _CALENDAR: _MONTHS_RECIPE,
+    _BUSINESS: _BUSINESS_RECIPE,
     r"\d\s*,": ". Write a decimal point rather than a comma",
     rf"^{_NUMBER}$": ", which has no unit",
 }
@@ -64,11 +74,20 @@ def _nanoseconds_in(option: str, value: Span) -> Fraction:
     try:
         duration = pd.Timedelta(value)  # type: ignore[arg-type]  # it refuses a calendar offset
     except (ValueError, OverflowError) as error:
-        raise ValueError(problem) from error
+        raise ValueError(problem + _recipe_for(value)) from error
     if not isinstance(duration, pd.Timedelta):  # NaT
         raise ValueError(problem)
     ticks = duration.to_timedelta64()
     return Fraction(int(ticks.view(np.int64)) * nanoseconds(ticks.dtype))
+
+
+def _recipe_for(span: Span) -> str:
+    """For one of pandas' offsets, or a NumPy unit, whose length varies."""
+    if isinstance(span, pd.offsets.BusinessDay):
+        return _BUSINESS_RECIPE
+    if re.search(r"Month|Quarter|Year|months|years|'[MY]'", repr(span)):
+        return _MONTHS_RECIPE
+    return ""
 
 
 @functools.lru_cache

@@ -64,7 +64,7 @@ def _request(asked: Asked, given: Mapping[str, object]) -> Request:
     plan = plan_for(settings)
     suffixes = suffixes_for(settings)
     aggregates = settings.lists_statistics or bool(regressors)
-    one_series = suffixes == (None,) and statistics[0].needs_values and not data_options
+    one_series = suffixes == (None,) and statistics[0].needs_values and not settings.data_options
     return Request(
         settings=settings,
         traits=present,
@@ -75,6 +75,7 @@ def _request(asked: Asked, given: Mapping[str, object]) -> Request:
         aggregates=aggregates,
         streaming=settings.streaming,
         plain=one_series and not settings.streaming and _is_one_pass(plan),
+        per_row={"times": [settings.index_as_clock]} if settings.index_as_clock else {},
         doubts=NO_DOUBT if "columns" in data_options else EVERY_DOUBT,
     )
 

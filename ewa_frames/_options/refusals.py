@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from ewa_frames._options import traits
+from ewa_frames._options.index_clock import IndexAsClock, first_span
 from ewa_frames._options.settings import Settings
 from ewa_frames._options.table import DEFAULTS, FOREIGN, OPTIONS, REFUSALS, Refusal
 from ewa_frames._statistics import STATISTICS
@@ -59,6 +60,13 @@ def refusal_of(subject: str, beside: str) -> Exception:
     return row.error(row.why)
 
 
+def lack_of_times(clock: IndexAsClock, advice: str = "") -> Exception:
+    """The error for data whose index turned out to be no clock."""
+    subject = "per" if clock.option == "per" else "a span of time"
+    row = next(row for row in REFUSALS if row.subject == subject and "times" in row.unless)
+    return row.error(row.why.format(span=clock, per=clock.span) + advice)
+
+
 def breach_of(refusal: Refusal, present: Set[str]) -> Breach | None:
     """How these traits meet a row, whatever its `unless` says."""
     if refusal.subject not in present:
@@ -88,7 +96,7 @@ def _words(settings: Settings) -> dict[str, object]:
         "paired": " and ".join(sorted(paired, reverse=True)),
         "spelling": settings.spelling,
         "decay": settings.given[settings.spelling],
-        "span": traits.span_of_time(settings),
+        "span": first_span(settings.given),
         "start": start,
         "starts": " or ".join(f'init="{start}"' for start in starts),
     }

@@ -67,7 +67,7 @@ class Request(NamedTuple):
 
     def with_data(self, per_row: dict[str, list[Any]], columns: object) -> "Request":
         fields = list(self)  # every call with a per-row option comes here, and `_replace` is slow
-        fields[_PER_ROW] = per_row
+        fields[_PER_ROW] = per_row | self.per_row
         fields[_COLUMNS] = columns
         return tuple.__new__(Request, fields)
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from ewa_frames._options.index_clock import IndexAsClock, index_as_clock
 from ewa_frames._options.table import DEFAULTS, OPTIONS
+from ewa_frames._options.values import as_list
 from ewa_frames._statistics import STATISTICS
 from ewa_frames._statistics.record import Statistic
 from ewa_frames.decay import only_spelling
@@ -17,6 +17,7 @@ class Settings(NamedTuple):
     regressors: tuple[str, ...]  # their names
     data_options: tuple[str, ...]  # the options that were given as data, which is kept apart
     given: Mapping[str, object]  # all the others, as they were written
+    index_as_clock: IndexAsClock | None
     spelling: str  # of the decay
     decays: tuple[object, ...]  # each as it was written
     lists_decays: bool
@@ -73,10 +74,12 @@ def settle(
         option = OPTIONS[name]
         if name in checked and value is not option.default:
             checked[name] = option.check(name, value)
+    if clock := index_as_clock(given, data_options):
+        data_options = (*data_options, "times")
     spelling, decay = only_spelling(given, timed="times" in data_options)
-    listed = _as_list(decay)
+    listed = as_list(decay)
     decays = (decay,) if listed is None else tuple(listed)
-    what = statistics, lists_statistics, regressors, data_options, given
+    what = statistics, lists_statistics, regressors, data_options, given, clock
     return Settings(*what, spelling, decays, listed is not None, *checked.values())
 
 
@@ -88,11 +91,3 @@ def statistics_named(given: str | Sequence[str]) -> tuple[Statistic, ...]:
     if not names or len(set(names)) < len(names):
         raise ValueError(f"list at least one statistic, and none twice; got {given!r}")
     return tuple(STATISTICS[str(name)] for name in names)
-
-
-def _as_list(value: object) -> list[object] | None:
-    if isinstance(value, (list, tuple, range)):
-        return list(value)
-    if isinstance(value, np.ndarray) and value.ndim == 1:
-        return list(value)
-    return None

@@ -33,7 +33,12 @@ _OPTIONS = (
         values.positional_flag,
         default=True,
     ),
-    Option("effective_window", "The decay as 1/(1 - beta), about how many rows count."),
+    Option(
+        "effective_window",
+        "The decay as 1/(1 - beta), about how many rows count. It may be a span of time such as "
+        "'7d': then beta is 1 - per/effective_window or, without `per`, the past decays by "
+        "exp(-elapsed/effective_window).",
+    ),
     Option("alpha", "The decay as 1 - beta. It may be a column too.", per_row="sometimes"),
     Option("span", "The decay as 2/(1 - beta) - 1, as in pandas."),
     Option("com", "The decay as beta/(1 - beta), as in pandas."),
@@ -66,7 +71,8 @@ _OPTIONS = (
     ),
     Option(
         "times",
-        "A column of dates, durations or numbers, to decay by elapsed time.",
+        "A column of dates, durations or numbers, to decay by elapsed time. A pandas index of "
+        "times is the default once any option is a span of time, such as '7d'.",
         per_row="column",
     ),
     Option(
@@ -313,15 +319,23 @@ REFUSALS = (
         "per, and give order_by in place of times",
     ),
     Refusal(
-        "a span of time",
-        unless=["times"],
-        why="{span} is a span of time, so it needs times; or give a number of rows",
-        error=TypeError,
-    ),
-    Refusal(
         "per",
         unless=["times"],
         why="per={per!r} is the unit of times: give times too, or leave it out",
+    ),
+    Refusal(
+        "a span of time",
+        beside=["order_by"],
+        why="{span} is a span of time, so it needs times in place of order_by; or give a number of "
+        "rows",
+        error=TypeError,
+    ),
+    Refusal(
+        "a span of time",
+        unless=["times"],
+        why="{span} is a span of time, so it needs times, or a pandas index of them; or give a "
+        "number of rows",
+        error=TypeError,
     ),
     Refusal(
         "per",
@@ -365,6 +379,12 @@ REFUSALS = (
         why=_NUMERIC_START + ', or init="first"',
     ),
     Refusal("a numeric start", beside=["a half-life of time"], why=_NUMERIC_START),
+    Refusal(
+        "a numeric start",
+        beside=["a time constant"],
+        why="a numeric start (init, or bias_correct=False) stands one per before the first "
+        "observation, so it needs per: give the usual time between rows, such as per='1d'",
+    ),
     # Reading at other times
     Refusal(
         "center",

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterable
 
 from ewa_frames._options.durations import DURATIONS
+from ewa_frames._options.index_clock import first_span
 from ewa_frames._options.settings import Settings
 from ewa_frames._options.table import DEFAULTS
 from ewa_frames._statistics.record import Statistic
@@ -42,15 +43,10 @@ def _starts_at_a_number(settings: Settings) -> bool:
     return not {"first", "sma"}.issuperset(_starts(settings))
 
 
-def span_of_time(settings: Settings) -> str | None:
-    """The first option, if any, that would count rows but was given as a span of time."""
-    if isinstance(settings.window, DURATIONS):
-        return f"window={settings.window!r}"
-    if settings.spelling == "halflife":
-        for decay in settings.decays:
-            if isinstance(decay, DURATIONS):
-                return f"halflife={decay!r}"
-    return None
+def _has_a_time_constant(settings: Settings) -> bool:
+    if settings.spelling != "effective_window" or settings.per is not None:
+        return False
+    return any(isinstance(decay, DURATIONS) for decay in settings.decays)
 
 
 OF_SETTINGS: dict[str, Callable[[Settings], object]] = {
@@ -60,7 +56,8 @@ OF_SETTINGS: dict[str, Callable[[Settings], object]] = {
     "a list of decays": lambda settings: settings.lists_decays,
     "a decay for each row": lambda settings: settings.decay_varies,
     "a half-life of time": lambda settings: settings.spelling == "halflife" and settings.timed,
-    "a span of time": span_of_time,
+    "a time constant": _has_a_time_constant,
+    "a span of time": lambda settings: first_span(settings.given),
     "bias_correct=False": lambda settings: not settings.bias_correct,
     "a start": _starts,
     "a numeric start": _starts_at_a_number,

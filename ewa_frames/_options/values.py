@@ -10,6 +10,15 @@ from ewa_frames.decay import is_finite, is_number
 EACH_ROW = "column"  # stands in for a decay or a start that was given for each row
 
 
+def as_list(value: object) -> list[object] | None:
+    """None for a single value."""
+    if isinstance(value, (list, tuple, range)):
+        return list(value)
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return list(value)
+    return None
+
+
 def as_given(name: str, value: object) -> object:
     """For a value whose meaning depends on other options."""
     return value

@@ -141,6 +141,11 @@ class Pandas(Host):
             found.insert(0, Dates(cells_of(values), index.name, content == "dates", "index"))
         return found
 
+    def index_of_times(self) -> Column | None:
+        index = self.data.index
+        is_clock = index.dtype.kind in "mM" or isinstance(index, pd.PeriodIndex)
+        return from_pandas(index) if is_clock else None
+
     def scale(self) -> tuple[Column, str] | None:
         index = self.data.index
         ordered = index.dtype.kind in "mMfiu" or index.inferred_type in ("period", "date")

@@ -20,7 +20,8 @@ from ewa_frames._engine.machine import arrays
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES, result_type
 from ewa_frames._hosts.polars.over import as_keys, groupable
 from ewa_frames._jit import Indices
-from ewa_frames._options.refusals import refusal_of
+from ewa_frames._options.index_clock import IndexAsClock
+from ewa_frames._options.refusals import lack_of_times, refusal_of
 from ewa_frames._options.request import Request
 from ewa_frames._options.table import SEVERAL
 
@@ -70,6 +71,8 @@ def to_expression(option: str, spec: object) -> pl.Expr:
         return spec
     if isinstance(spec, str) or (isinstance(spec, tuple) and option in SEVERAL):
         return pl.col(spec)
+    if isinstance(spec, IndexAsClock):
+        raise lack_of_times(spec)
     if not hasattr(spec, "__len__"):
         raise TypeError(
             f"{option} must be a column name, an expression, a Series or an array; got {spec!r}"

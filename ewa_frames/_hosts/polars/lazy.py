@@ -16,6 +16,7 @@ from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._hosts.numpy import as_array
 from ewa_frames._hosts.polars import private
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES
+from ewa_frames._options.index_clock import IndexAsClock
 from ewa_frames._options.request import Request
 from ewa_frames._options.table import PARTNERS, SEVERAL
 from ewa_frames._stream.state import StreamState, require_names
@@ -154,7 +155,9 @@ as_where.register(pl.LazyFrame, lambda frame: frame.collect())
 
 def _known_from_schema(host: Host, request: Request, option: str, spec: object) -> list[object]:
     """Names and expressions, but not values, show which columns they use."""
-    if isinstance(spec, str | pl.Expr) or (isinstance(spec, tuple) and option in SEVERAL):
+    if isinstance(spec, str | pl.Expr | IndexAsClock) or (
+        isinstance(spec, tuple) and option in SEVERAL
+    ):
         return [spec]
     may_spare = option not in PARTNERS and request.columns is None
     if may_spare and isinstance(spec, pl.Series) and {*host.find(spec.name)} & {*host.numeric()}:

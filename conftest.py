@@ -1,5 +1,6 @@
 """Settings for the tests, and for the examples in docstrings."""
 
+import importlib
 import os
 
 import pytest
@@ -15,6 +16,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--import-or-fail",
+        action="store_true",
+        help="fail the tests that would skip for lack of a package, such as TA-Lib",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--import-or-fail"):
+        pytest.importorskip = lambda name, **_: importlib.import_module(name)
 
 
 @pytest.fixture(autouse=True)

@@ -4,3 +4,7 @@
 SLOW_CALL = 0.25  # one call that would take longer uncompiled waits for the compiler
 HOT_LOOP = 0.6  # so does the next call of a loop that has run uncompiled for this long in all
 NUMBA_IMPORT = 0.25  # seconds that loading a first loop from the cache takes
+
+# Seconds that Arrow takes for each text beyond what a compiled kernel would.
+ARROW_HASHES = 1e-8  # to give it its group's number
+ARROW_COMPARES = 5e-9  # to compare it with the one before

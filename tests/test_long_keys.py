@@ -8,6 +8,7 @@ import pytest
 
 import ewa_frames
 
+pytestmark = pytest.mark.usefixtures("compiled")  # or NumPy and Arrow would stand in
 SIZE = 600_037
 RANDOM = np.random.default_rng(3)
 X = np.where(RANDOM.random(SIZE) < 0.02, np.nan, RANDOM.normal(size=SIZE))

@@ -11,7 +11,6 @@ from ewa_frames._columns import (
     Array,
     Coded,
     Column,
-    is_text,
     objects,
     runs,
     single_array,
@@ -147,7 +146,7 @@ def _encode_integers(key: Array) -> tuple[Indices, int]:
         return values, 1
     limit = len(values) + 256
     # Read as unsigned, a negative key is huge, so that one pass settles the common case.
-    top = int(max(threads.split(lambda part: values[part].view(np.uint64).max(), len(values))))
+    top = _largest(values.view(np.uint64))
     if top < limit:
         return values, top + 1
     low = int(values.min())
@@ -157,6 +156,12 @@ def _encode_integers(key: Array) -> tuple[Indices, int]:
     return _hash(pa.chunked_array([values]))
 
 
+def _largest(values: Array) -> int:
+    if len(values) < thresholds.LONG_KEY:  # where `argmax` takes a third of the time of `max`
+        return int(values.item(values.argmax()))
+    return int(max(threads.split(lambda part: values[part].max(), len(values))))
+
+
 def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
     """Each thread encodes its own rows; encoding their dictionaries then unites the codes."""
     if not len(key):
@@ -164,6 +169,8 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
     if key.num_chunks > 1 and key.type in (pa.string(), pa.binary()) and key.nbytes >= 2**31:
         key = key.cast(widened(key.type))  # or the distinct keys might not fit one array
     codes = arrays.allocate(len(key), np.int64)
+    if len(key) < thresholds.LONG_KEY:
+        return codes, len(_number(key, codes))
     parts = threads.split(
         lambda p: (p, _number(key[p], codes[p])), len(key), thresholds.HASH_COST * len(key)
     )
@@ -181,7 +188,7 @@ def _hash(key: pa.ChunkedArray) -> tuple[Indices, int]:
 
 def _number(key: pa.ChunkedArray, out: Indices) -> pa.Array:
     """Numbers the keys in the order in which they first appear, and returns one of each."""
-    if len(key) >= thresholds.LONG_KEY and (is_text(key.type) or key.type == pa.int64()):
+    if texts.should_number(key):
         return _take(key, texts.number(key, out))
     if key.type in _VIEWS and key.null_count:  # Arrow would list their null as an empty value
         key = key.cast(widened(key.type))

@@ -1,5 +1,6 @@
-"""Compares and numbers long columns of text, in about half the time of Arrow's hashing.
+"""Compares and numbers long columns of text, in about half the time that Arrow takes.
 
+Arrow does it, with the same result, until that has cost more than compiling the kernels would.
 An int64 key is numbered too, as a text of eight bytes.
 """
 
@@ -7,17 +8,43 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ewa_frames import _thresholds
+from ewa_frames._columns import is_text, widened
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
-from ewa_frames._jit import Bitmap, Indices, run_kernel
+from ewa_frames._jit import Bitmap, Flags, Indices, run_kernel, worth_compiling
 from ewa_frames._kernels import texts
 
 
 def mark_changes(column: pa.ChunkedArray, start: int, changes: Bitmap) -> None:
     """Flags at least the rows whose text changes, for rows from `start` that have no null."""
-    for row, chunk in _chunks(column):
-        run_kernel(texts.mark_changes, chunk, start + row, changes)
+    if worth_compiling(texts.mark_changes, len(column) * _thresholds.ARROW_COMPARES):
+        for row, chunk in _chunks(column):
+            run_kernel(texts.mark_changes, chunk, start + row, changes, rows=chunk.size)
+    else:
+        first, skipped = divmod(start, 8)
+        flags = np.concatenate([np.zeros(skipped, bool), *map(_changes, column.chunks)])
+        packed = np.packbits(flags, bitorder="little")
+        changes.view(np.uint8)[first : first + len(packed)] |= packed
+
+
+def _changes(chunk: pa.Array) -> Flags:
+    """As in the kernel, a chunk's first row counts as a change."""
+    changed = np.ones(len(chunk), bool)
+    if chunk.type == pa.string_view():  # which older Arrow cannot compare
+        chunk = chunk.cast(widened(chunk.type))
+    changed[1:] = pc.not_equal(chunk[1:], chunk[:-1]).to_numpy(zero_copy_only=False)
+    return changed
+
+
+def should_number(column: pa.ChunkedArray) -> bool:
+    """Whether `number` can take this column, and is the quicker way."""
+    if len(column) < thresholds.LONG_KEY or not (is_text(column.type) or column.type == pa.int64()):
+        return False
+    return worth_compiling(texts.number, len(column) * _thresholds.ARROW_HASHES)
 
 
 def number(column: pa.ChunkedArray, out: Indices) -> Indices:
@@ -29,7 +56,8 @@ def number(column: pa.ChunkedArray, out: Indices) -> Indices:
         seen = np.empty(4 * room, np.int64)
         count = 0
         for row, chunk in _chunks(column):
-            if (count := run_kernel(texts.number, chunk, row, table, seen, count, out)) < 0:
+            count = run_kernel(texts.number, chunk, row, table, seen, count, out, rows=chunk.size)
+            if count < 0:
                 break
         else:
             return seen[3 : 4 * count : 4].copy()

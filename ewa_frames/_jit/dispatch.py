@@ -86,8 +86,10 @@ def worth_compiling(kernel: Callable[..., object], loss: float) -> bool:
         return True
     if any(known is kernel for known, _ in list(_loaded)):
         return True
-    if policy.repays_loading(loss) and cache.holds(cache.prefix_of(kernel)):
-        return True
+    if (kernel, ()) not in _not_cached and policy.repays_loading(loss):
+        if cache.holds(cache.prefix_of(kernel)):
+            return True
+        _not_cached.add((kernel, ()))  # or every call would list the cache's folders
     policy.note(kernel, loss)
     return False
 

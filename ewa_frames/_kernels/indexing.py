@@ -4,8 +4,9 @@ from math import nan
 
 import numpy as np
 
-from ewa_frames._jit import Array, Bitmap, Floats, Indices
+from ewa_frames._jit import Array, Bitmap, Floats, Indices, costs
 from ewa_frames._jit.ops import AHEAD, WORD, bit, bits, differ, gather, prefetch, scatter
+from ewa_frames._kernels import stand_ins
 
 
 def foresee(array: Array, groups: Indices, i: int) -> None:
@@ -15,6 +16,7 @@ def foresee(array: Array, groups: Indices, i: int) -> None:
         prefetch(groups, i, AHEAD)
 
 
+@costs(row=2e-9, stand_in=stand_ins.count_rows)
 def count_rows(groups: Indices, counts: Indices) -> None:
     for i in range(len(groups)):
         foresee(groups, groups, i)
@@ -64,6 +66,7 @@ def fill_runs(starts: Indices, stops: Indices, out: Floats) -> None:
             scatter(out, 0, i, nan)
 
 
+@costs(row=2e-9, stand_in=stand_ins.number_runs)
 def number_runs(offsets: Indices, out: Indices) -> None:
     for run in range(len(offsets) - 1):
         for i in range(offsets[run], offsets[run + 1]):
@@ -82,12 +85,14 @@ def find_end_rows(groups: Indices, backwards: bool, out: Indices) -> None:
                 return
 
 
+@costs(row=4e-9, stand_in=stand_ins.take)
 def take(values: Indices, rows: Indices, none: int, out: Indices) -> None:
     for i in range(len(rows)):
         foresee(out, rows, i)
         out[i] = gather(values, 0, rows[i]) if 0 <= rows[i] < len(values) else none
 
 
+@costs(row=4e-9, stand_in=stand_ins.put)
 def put(values: Indices, places: Indices, out: Indices) -> None:
     for i in range(len(places)):
         foresee(values, places, i)
@@ -96,6 +101,7 @@ def put(values: Indices, places: Indices, out: Indices) -> None:
         scatter(out, 0, places[i], values[i])
 
 
+@costs(row=2e-9, stand_in=stand_ins.fill_nulls)
 def fill_nulls(values: Array, valid: Bitmap, start: int, stop: int, out: Floats) -> None:
     for first in range(start, stop, WORD):
         word = bits(valid, 0, first)
@@ -104,6 +110,7 @@ def fill_nulls(values: Array, valid: Bitmap, start: int, stop: int, out: Floats)
             scatter(out, first, j, value if bit(word, j) else nan)
 
 
+@costs(row=1e-9, stand_in=stand_ins.mark_valid)
 def mark_valid(values: Array, start: int, stop: int, valid: Bitmap) -> None:
     """The reverse of `fill_nulls`, for at least a word of values."""
     for first in range(start, stop, WORD):
@@ -111,6 +118,7 @@ def mark_valid(values: Array, start: int, stop: int, valid: Bitmap) -> None:
         valid[first // WORD] = ~differ(values, at, at) >> np.uint64(first - at)
 
 
+@costs(row=1e-9, stand_in=stand_ins.all_shares)
 def all_shares(values: Floats) -> bool:
     """Whether every value lies from 0 to 1, which a missing one does not."""
     inside = 0

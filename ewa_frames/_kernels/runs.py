@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from ewa_frames._jit import Array, Bitmap, Indices
+from ewa_frames._jit import Array, Bitmap, Indices, costs
 from ewa_frames._jit.ops import WORD, below, differ, prefetch, scatter
+from ewa_frames._kernels import stand_ins
 
 _AHEAD = 8192  # bytes to fetch early, as the processor does not foresee wide loads well
 
 
+@costs(row=1e-9, stand_in=stand_ins.mark_changes)
 def mark_changes(keys: Array, start: int, stop: int, changes: Bitmap) -> bool:
     """Fills these words with flags for those rows, and returns whether the keys never fall.
 
@@ -26,6 +28,7 @@ def mark_changes(keys: Array, start: int, stop: int, changes: Bitmap) -> bool:
     return not falls
 
 
+@costs(row=2e-8, stand_in=stand_ins.list_flags)
 def list_flags(bitmap: Bitmap, out: Indices) -> None:
     """The rows whose flag is set."""
     found = 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._jit import Bitmap, Indices
+from ewa_frames._jit import Bitmap, Indices, costs
 from ewa_frames._jit.ops import WORD, differ, gather, peek, scatter
 
 OFFSETS, VIEWS, WORDS = range(3)
@@ -64,6 +64,7 @@ def _is(text: Text, head: int, tail: int, address: int) -> bool:
     return same
 
 
+@costs(row=4e-6, compilation=0.5)
 def mark_changes(texts: Texts, row: int, changes: Bitmap) -> None:
     """Flags each text that differs from the one before, and the first, which is at `row`."""
     before, i = Text(-2, 0, 0, 0), 0
@@ -91,6 +92,7 @@ def _repeats(texts: Texts, i: int) -> bool:
     return not odd
 
 
+@costs(row=1e-5, compilation=0.6)
 def number(
     texts: Texts, row: int, table: NDArray[np.int32], seen: Indices, count: int, out: Indices
 ) -> int:

@@ -45,7 +45,7 @@ def lane_number(number: int) -> Any:
 
 
 def pack(builder: Any, values: list[Any]) -> Any:
-    vector = ir.VectorType(values[0].type, LANES)(ir.Undefined)
+    vector = ir.VectorType(values[0].type, len(values))(ir.Undefined)
     for lane, value in enumerate(values):
         vector = builder.insert_element(vector, value, lane_number(lane))
     return vector

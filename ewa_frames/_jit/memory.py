@@ -10,7 +10,7 @@ from numba.core.typing.templates import signature
 
 from ewa_frames._jit import ops
 from ewa_frames._jit.lanes import FLOATS, WORDS, define, lane_number, pack, shuffle
-from ewa_frames._jit.ops import LANES, WORD
+from ewa_frames._jit.ops import BRANCHES, LANES, WORD
 
 
 def is_wide(place: Any) -> bool:
@@ -100,6 +100,30 @@ def _distinct(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return cgutils.is_null(builder, some)
 
 
+def _node(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    """A pointer to a node's items as one vector."""
+    kind, (array, node) = call.args[0], values[:2]
+    first = builder.mul(node, node.type(BRANCHES))
+    last = builder.add(first, node.type(BRANCHES - 1))  # only for a bounds check
+    pointer, _ = (address_of(context, builder, kind, array, i) for i in (first, last))
+    return builder.bitcast(pointer, ir.VectorType(ir.DoubleType(), BRANCHES).as_pointer())
+
+
+def _add_after(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    pointer = _node(context, builder, call, values)
+    branch, amount = (pack(builder, [value] * BRANCHES) for value in values[2:])
+    later = builder.icmp_signed(">", branch.type([*range(BRANCHES)]), branch)
+    added = builder.select(later, amount, amount.type(0.0))
+    builder.store(builder.fadd(builder.load(pointer, align=8), added), pointer, align=8)
+    return context.get_dummy_value()
+
+
+def _count_below(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    items = builder.load(_node(context, builder, call, values), align=8)
+    less = builder.fcmp_ordered("<", items, pack(builder, [values[2]] * BRANCHES))
+    return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(BRANCHES)), cgutils.intp_t))
+
+
 def _in_step(context: Any, builder: Any, call: Any, values: Any) -> Any:
     start, step = values
     places = [builder.add(start, builder.mul(step, step.type(lane))) for lane in range(LANES)]
@@ -146,5 +170,15 @@ define(
     ops.in_step,
     lambda *_: signature(types.UniTuple(types.intp, LANES), *[types.intp] * 2),
     _in_step,
+)
+define(
+    ops.add_after,
+    lambda array, *_: signature(types.none, array, types.intp, types.intp, types.float64),
+    _add_after,
+)
+define(
+    ops.count_below,
+    lambda array, *_: signature(types.intp, array, types.intp, types.float64),
+    _count_below,
 )
 define(ops.peek, lambda _: signature(types.int64, types.int64), _peek)

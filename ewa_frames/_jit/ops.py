@@ -22,6 +22,7 @@ WORD = 64  # flags in each word of a bitmap
 # Rows to prefetch by. Beside scattered reads, the processor does not foresee those in order.
 AHEAD = 256
 OPEN: Any = 2  # neither 0 nor 1, so that `outline` says nothing of a field that holds it
+BRANCHES = 8  # children of a node in a tree of sums, which fill a cache line
 Place = int | tuple[int, ...]  # a position in an array, or one for each lane
 Record = TypeVar("Record")  # a float, or nested tuples of floats
 
@@ -135,6 +136,16 @@ def _word(flags: Flags) -> np.uint64:
 def distinct(array: Array, position: int) -> bool:
     """Whether `LANES` integers from this position all differ."""
     return len(set(array[position : position + LANES])) == LANES
+
+
+def add_after(array: Floats, node: int, branch: int, amount: float) -> None:
+    """Adds to those of a node's `BRANCHES` items that come after one of them."""
+    array[node * BRANCHES + branch + 1 : (node + 1) * BRANCHES] += amount
+
+
+def count_below(array: Floats, node: int, bound: float) -> int:
+    """How many of a node's `BRANCHES` items are less than the bound."""
+    return int(np.count_nonzero(array[node * BRANCHES : (node + 1) * BRANCHES] < bound))
 
 
 def bit(word: int, number: int) -> bool:

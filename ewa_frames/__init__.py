@@ -12,6 +12,7 @@ from ewa_frames._api.functions import (
     last,
     mean,
     regress,
+    sem,
     slope,
     std,
     sum,  # noqa: A004
@@ -40,6 +41,7 @@ __all__ = [
     "plot",
     "reference",
     "regress",
+    "sem",
     "slope",
     "std",
     "sum",

@@ -132,6 +132,8 @@ class Group:
         divisor = 2 * sum(w[i] * w[j] for i, j in pairs) if unbiased else total**2
         if not divisor:
             return None
+        if statistic == "sem":
+            return (moment(x, x) / divisor * sum(w[i] ** 2 for i in seen)).sqrt() / total
         return (moment(x, y) / divisor).sqrt() if statistic == "std" else moment(x, y) / divisor
 
     def shifted(self, statistic, row, shift):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-STATISTICS = ["mean", "sum", "count", "var", "std", "zscore", "cov", "corr"]
+STATISTICS = ["mean", "sum", "count", "var", "std", "sem", "zscore", "cov", "corr"]
 MEAN_BETAS = [0.0, 1e-9, 0.3, 0.5, 0.9, 0.999999, 1 - 2**-50]
 # Near 0, a spread is a ratio of vanishing weights, and a z-score is rounding divided by it.
 SPREAD_BETAS = [0.0, 0.01, 0.3, 0.5, 0.9, 0.999999]

@@ -30,7 +30,7 @@ def test_the_public_surface():
     assert set(ewa_frames.__all__) == {
         *("Decay", "RunningAverage", "Stream", "fit_beta", "plot", "reference", "regress"),
         *("mean", "sum", "var", "slope", "trend", "std", "cov", "corr", "zscore"),
-        *("count", "agg", "asof", "last"),
+        *("count", "sem", "agg", "asof", "last"),
     }
 
 

@@ -154,12 +154,24 @@ def std(data: Any, beta: Beta = None, bias_correct: bool = True, **options: Unpa
 
 
 @_statistic(_biased)
+def sem(data: Any, beta: Beta = None, bias_correct: bool = True, **options: Unpack[Options]) -> Any:
+    """The standard error of the mean, if the noise is independent: `std` · √(Σw²) / Σw.
+
+    >>> import pandas as pd
+    >>> pd.Series([10, 12, 9]).ewa.sem(0.8).round(2).tolist()
+    [nan, 1.01, 0.93]
+    """
+    return apply(data, parse("sem", {"beta": beta, "bias_correct": bias_correct, **options}, data))
+
+
+@_statistic(_biased)
 def zscore(
     data: Any, beta: Beta = None, bias_correct: bool = True, **options: Unpack[Options]
 ) -> Any:
-    """(x − mean)/std. `shift` applies to the mean and std, and is 1 unless given.
+    """How many standard deviations a value lies from the mean of earlier ones: (x − mean)/std.
 
-    An outlier that was part of its own yardstick could not score above 3 at β = 0.9.
+    `shift` applies to the mean and std, and is 1 unless given. An outlier that was part of its own
+    yardstick could not score above 3 at β = 0.9.
 
     >>> import pandas as pd
     >>> pd.Series([8, 4, 100]).ewa.zscore(0.5).round(2).tolist()

@@ -142,6 +142,7 @@ PANDAS_NAMES = [
     (BlockManager, "get_dtypes", ()),
     (BlockManager, "insert", ()),
     (SingleBlockManager, "from_array", ()),
+    (pd.arrays.DatetimeArray, "_ndarray", ()),
     (BaseMaskedArray, "_data", ()),
     (BaseMaskedArray, "_mask", ()),
     (GroupBy, "_selection", ()),
@@ -197,6 +198,7 @@ IN_POLARS = {
 META = type(pl.col("x").meta)
 POLARS_NAMES = [
     (pl.Series, "_from_pyseries", ()),
+    (pl.Series, "_s", ()),
     (pl.Expr, "_pyexpr", ()),
     (META, "is_scalar", ()),
     (META, "is_row_separable", ()),
@@ -213,9 +215,9 @@ def test_without_a_name_of_polars(monkeypatch, owner, name, failing):
 
 
 def test_without_polars_own_way_to_make_a_series(monkeypatch):
-    wanted = IN_POLARS["frame"]()
+    wanted = IN_POLARS["over"]()
     monkeypatch.setattr(polars_private, "_PY_SERIES", object)
-    assert_same(IN_POLARS["frame"](), wanted)
+    assert_same(IN_POLARS["over"](), wanted)
 
 
 def test_without_polars_sources_only_streamed_rows_fail(monkeypatch):

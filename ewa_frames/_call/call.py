@@ -50,7 +50,7 @@ def apply(data: object, request: Request) -> Any:
     host = host_for(data)
     if request.plain and not (host.is_frame or request.per_row):
         memory.require_room(request.plan, host.size, "rows", host.width([0]))
-        direction.refuse_newest_first(host, Grouping(host.size), columns=True)
+        direction.refuse_newest_first(host, None, columns=True)
         return host.series(execute.result_of_a_series(request.plan, host.block(0)))
     prepared = read(host, request)
     if prepared.moments:

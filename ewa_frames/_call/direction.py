@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ewa_frames._call.host import Dates, Host, cell, spread, to_column
+from ewa_frames._call.host import Dates, Host, spread, to_column
 from ewa_frames._columns import Coded, clocks
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order.grouping import Grouping
@@ -37,21 +37,24 @@ class _Reading(NamedTuple):
     pattern: str | None = None  # of text that `order_by` would not take as it is
 
 
-def refuse_newest_first(host: Host, groups: Grouping, columns: bool) -> None:
-    """Looks at a pandas index and, with `columns`, at the columns and index levels too."""
+def refuse_newest_first(host: Host, groups: Grouping | None, columns: bool) -> None:
+    """Looks at a pandas index and, with `columns`, at the columns and index levels too.
+
+    Without `groups` the rows are one group.
+    """
     candidates = host.dates(columns) if host.size > 1 else ()
     if not candidates:
         return
-    rows = groups.early_rows_of_first()
+    rows = groups.early_rows_of_first() if groups else range(host.size)
     for dates in candidates:
         if not _ends_rise(dates, rows) and _sample_may_fall(dates, rows):
-            _refuse_if_falling(dates, candidates, groups)
+            _refuse_if_falling(dates, candidates, groups or Grouping(host.size))
 
 
 def _ends_rise(dates: Dates, rows: Sequence[int]) -> bool:
     """Whether the ends of one group show that it rises, or that it holds text and no dates."""
-    first = cell(dates.cells, rows[0])
-    last = cell(dates.cells, rows[-1])
+    first = dates.cells.item(rows[0])
+    last = dates.cells.item(rows[-1])
     if not isinstance(first, str):
         return _is_later(last, first)
     formats = _formats_of(first)
@@ -62,7 +65,7 @@ def _ends_rise(dates: Dates, rows: Sequence[int]) -> bool:
 
 def _sample_may_fall(dates: Dates, rows: Sequence[int]) -> bool:
     """False if a few rows of one group show the same."""
-    sample = [cell(dates.cells, rows[number]) for number in spread(len(rows))]
+    sample = [dates.cells.item(rows[number]) for number in spread(len(rows))]
     if formats := _formats_among(sample):
         return not all(_rises(sample, pattern) for pattern in formats)
     is_dated = any(isinstance(value, dt.date | np.datetime64 | pd.Period) for value in sample)
@@ -114,7 +117,7 @@ def _formats_of_shape(text: str) -> tuple[str, ...]:
 def _readings(dates: Dates) -> list[_Reading]:
     """The dates of all the rows, in each way that reads the most of them."""
     column = to_column(dates.cells, "")
-    formats = _formats_among([cell(dates.cells, row) for row in spread(len(dates.cells))])
+    formats = _formats_among([dates.cells.item(row) for row in spread(len(dates.cells))])
     if formats in ((), (ISO,)) and not isinstance(column, Coded):
         with contextlib.suppress(TypeError, ValueError):  # as for a footnote below the dates
             clock, absent = clocks.to_clock(column, "")

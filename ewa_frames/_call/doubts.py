@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ewa_frames._call.host import HIDDEN, Content, Host, cell, spread
+from ewa_frames._call.host import HIDDEN, Content, Host, spread
 from ewa_frames._columns import written
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import filled
@@ -47,8 +47,8 @@ def refuse_guesses(
 ) -> None:
     """`used` has the columns that options use."""
     survey = _survey(host.names(), host.contents())
-    if survey.suspects.issubset(used) and survey.suspects.isdisjoint(smoothed):
-        return  # the second, because `other` is used and smoothed too
+    if survey.unsafe_smoothed.isdisjoint(smoothed) and survey.unsafe_left.issubset(used):
+        return
     taken = {*smoothed, *used}
     for key in request.keys:
         taken.update(host.find(key))
@@ -88,7 +88,8 @@ class _Survey(NamedTuple):
     integers: frozenset[int]
     booleans: list[int]
     texts: list[int]
-    suspects: frozenset[int]  # all of those
+    unsafe_smoothed: frozenset[int]  # the first three
+    unsafe_left: frozenset[int]  # the other two
     shown: int  # how many columns are the user's own
 
 
@@ -105,9 +106,10 @@ def _survey(names: tuple[Hashable, ...], contents: tuple[Content, ...]) -> _Surv
     times = named("time")
     booleans = holding("booleans")
     texts = holding("text")
-    suspects = labels.union(times, integers, booleans, texts)
+    smoothed = labels.union(times, integers)
+    left = frozenset(booleans + texts)
     shown = len([name for name in names if not str(name).startswith(HIDDEN)])
-    return _Survey(labels, times, integers, booleans, texts, suspects, shown)
+    return _Survey(labels, times, integers, booleans, texts, smoothed, left, shown)
 
 
 def _sort_of(label: Hashable) -> Literal["label", "label if integer", "time", ""]:
@@ -155,11 +157,11 @@ def _holds_numbers(host: Host, position: int) -> bool:
         return False
     cells = host.cells(position)
     for row in (size // 4, size // 2, 3 * size // 4):
-        if written.meaning(written.as_text(cell(cells, row))) != "word":
+        if written.meaning(written.as_text(cells.item(row))) != "word":
             break
     else:
         return False
-    votes = [written.meaning(written.as_text(cell(cells, row))) for row in spread(size)]
+    votes = [written.meaning(written.as_text(cells.item(row))) for row in spread(size)]
     if len(votes) - votes.count("mark") < FEWEST_VOTES:
         texts = written.distinct_texts(host.column(position))
         votes = [written.meaning(texts[number]) for number in spread(len(texts))]

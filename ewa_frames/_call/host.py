@@ -65,7 +65,21 @@ class Cells(Protocol):
     """A column as its own library holds it, which is quick to take one value from."""
 
     def __len__(self) -> int: ...
-    def __getitem__(self, row: int, /) -> object: ...
+    def item(self, row: int, /) -> object: ...
+
+
+class Indexed:
+    """The cells of a column that has no `item` of its own."""
+
+    def __init__(self, column: Any) -> None:
+        self.column = column
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def item(self, row: int) -> object:
+        value = self.column[int(row)]
+        return value.as_py() if isinstance(value, pa.Scalar) else value
 
 
 class Dates(NamedTuple):
@@ -85,6 +99,7 @@ class Host:
     data: Any
     size: int
     labels: Sequence[Label]
+    _names: tuple[Hashable, ...] = ()
     _positions: dict[Label, list[int]] | None = None
 
     def column(self, position: int) -> Column:
@@ -96,6 +111,11 @@ class Host:
 
     def names(self) -> tuple[Hashable, ...]:
         """The labels, in a form that is quick to go through."""
+        if not self._names:
+            self._names = self._listed()
+        return self._names
+
+    def _listed(self) -> tuple[Hashable, ...]:
         return tuple(self.labels)
 
     def contents(self) -> tuple[Content, ...]:
@@ -110,13 +130,9 @@ class Host:
         if not (columns and self.is_frame):
             return []
         contents = self.contents()
-        if "dates" not in contents and "text" not in contents:
-            return []
-        names = self.names()
         return [
-            Dates(self.cells(position), names[position], content == "dates")
-            for position, content in enumerate(contents)
-            if content in ("dates", "text")
+            Dates(self.cells(position), self.names()[position], contents[position] == "dates")
+            for position in _maybe_dated(contents)
         ]
 
     def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
@@ -263,8 +279,13 @@ class Host:
         return block.reshape(len(columns), self.size).T
 
     def renamed(self, position: int, suffix: str) -> Label:
-        label = self.labels[position]
+        label = self.names()[position]
         return suffix.lstrip("_") if label is None or label == "" else f"{label}{suffix}"
+
+
+@functools.lru_cache(maxsize=64)
+def _maybe_dated(contents: tuple[Content, ...]) -> list[int]:
+    return [position for position, content in enumerate(contents) if content in ("dates", "text")]
 
 
 def _way_to_times(candidates: list[Dates]) -> str:
@@ -278,7 +299,7 @@ def _way_to_times(candidates: list[Dates]) -> str:
 
 
 def _looks_dated(cells: Cells) -> bool:
-    return any(re.match(r"\d{4}-\d\d-\d\d", str(cell(cells, row))) for row in spread(len(cells)))
+    return any(re.match(r"\d{4}-\d\d-\d\d", str(cells.item(row))) for row in spread(len(cells)))
 
 
 def as_cubes(blocks: list[Floats]) -> Floats:
@@ -295,11 +316,6 @@ def is_label(spec: object) -> bool:
 def spread(size: int) -> range:
     """A few rows from all along a column."""
     return range(0, size, size // SAMPLE + 1)
-
-
-def cell(cells: Cells, row: int) -> object:
-    value = cells[int(row)]
-    return value.as_py() if isinstance(value, pa.Scalar) else value
 
 
 def each_new(new: list[NewColumns]) -> list[tuple[int, Label, Output]]:
@@ -333,6 +349,11 @@ def to_column(values: object, option: str) -> Column:
         f"{option} must be a column name or an expression of a frame's own library, or else a "
         f"Series or an array; got {type(values).__name__}"
     )
+
+
+@to_column.register
+def _from_cells(cells: Indexed, option: str) -> Column:
+    return to_column(cells.column, option)
 
 
 @functools.singledispatch

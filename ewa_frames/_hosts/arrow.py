@@ -10,6 +10,7 @@ from ewa_frames._call.host import (
     Cells,
     Content,
     Host,
+    Indexed,
     Matrices,
     NewColumns,
     each_new,
@@ -123,7 +124,7 @@ class Table(Host):
         return tuple(map(content_of, self.data.schema.types))
 
     def cells(self, position: int) -> Cells:
-        return self.data.column(position)  # type: ignore[no-any-return]
+        return Indexed(self.data.column(position))
 
     def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
         return f"data.drop_columns({self.other_labels(positions)}).column_names"

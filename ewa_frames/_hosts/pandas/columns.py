@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
-from ewa_frames._call.host import Cells, Content, cell, to_column
+from ewa_frames._call.host import Cells, Content, Indexed, to_column
 from ewa_frames._columns import Array, Coded, Column, Selection, numbers, with_missing
 from ewa_frames._columns.numbers import narrowed
 from ewa_frames._engine import thresholds
@@ -48,7 +48,7 @@ def from_values(array: Any, option: str = "") -> Column:
 
 def _from_zoned(array: ExtensionArray, dtype: pd.DatetimeTZDtype) -> Column:
     if len(array) > thresholds.SHORT_COLUMN:
-        ticks = np.asarray(array, f"M8[{dtype.unit}]").view(np.int64)
+        ticks = private.in_utc(array).view(np.int64)
         if ticks.min() > NAT:  # so that no copy is needed
             return arrow.from_arrow(pa.array(ticks).view(pa.timestamp(dtype.unit, dtype.tz)))
     return arrow.from_arrow(pa.array(array))
@@ -117,14 +117,15 @@ def content_of(array: Values) -> Content:
     return "dates" if isinstance(dtype, pd.PeriodDtype) else "other"
 
 
-def cells_of(array: Any) -> Cells:
+def cells_of(array: Values) -> Cells:
     """pandas is slow to box one value of dates or of text."""
-    cells: Cells = array
+    if isinstance(array, np.ndarray):
+        return array
     if type(array) is pd.arrays.DatetimeArray:
-        cells = np.asarray(array, f"M8[{array.unit}]")
-    elif isinstance(array, pd.arrays.ArrowStringArray):
-        cells = array.__arrow_array__()
-    return cells
+        return private.in_utc(array)
+    if isinstance(array, pd.arrays.ArrowStringArray):
+        return Indexed(array.__arrow_array__())
+    return Indexed(array)
 
 
 class Level:
@@ -139,9 +140,9 @@ class Level:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, row: int) -> object:
+    def item(self, row: int) -> object:
         code = self.codes[row]
-        return cell(cells_of(self.distinct), code) if code >= 0 else None
+        return cells_of(self.distinct).item(code) if code >= 0 else None
 
     def values(self) -> pd.Index:
         return self.index.get_level_values(self.number)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ewa_frames._call.host import (
     Cells,
@@ -208,7 +207,6 @@ def _read_kinds(kinds: tuple[str, ...]) -> _Kinds:
 class Frame(Pandas):
     is_frame = True
     data: pd.DataFrame
-    _names: tuple[Hashable, ...] = ()
     _contents: tuple[Content, ...] = ()
 
     def __init__(self, data: pd.DataFrame) -> None:
@@ -231,10 +229,15 @@ class Frame(Pandas):
         unsure = [p for p in self._kinds.objects if not isinstance(self._dtypes[p], pd.StringDtype)]
         return sorted(self._kinds.numeric + [p for p in unsure if holds_numbers(self._values(p))])
 
-    def names(self) -> tuple[Hashable, ...]:
-        if not self._names:
-            self._names = _listed(self.data.columns)
-        return self._names
+    def _listed(self) -> tuple[Hashable, ...]:
+        labels = self.data.columns
+        if labels.nlevels == 1:
+            values = private.values_of(labels)
+            if isinstance(values, pd.arrays.ArrowStringArray):  # which pandas is slow to list
+                texts = values.__arrow_array__()
+                if not texts.null_count:
+                    return tuple(texts.to_pylist())
+        return tuple(labels.tolist())
 
     def contents(self) -> tuple[Content, ...]:
         if not self._kinds.objects:
@@ -322,12 +325,3 @@ class Frame(Pandas):
             for source, _, output in each_new([columns]):
                 pieces.append((source, to_values(output, self._dtypes[source])))
         return pieces
-
-
-def _listed(labels: pd.Index) -> tuple[Hashable, ...]:
-    """pandas is slow to list text that Arrow holds."""
-    if labels.nlevels == 1:
-        cells = cells_of(private.values_of(labels))
-        if isinstance(cells, pa.ChunkedArray) and not cells.null_count:
-            return tuple(cells.to_pylist())
-    return tuple(labels.tolist())

@@ -59,6 +59,14 @@ def data_and_mask(nullable: Unstubbed) -> tuple[Array, Flags]:
         return nullable.to_numpy(nullable.dtype.numpy_dtype, na_value=0), nullable.isna()
 
 
+def in_utc(datetimes: Unstubbed) -> Array:
+    try:
+        values: Array = datetimes._ndarray
+    except _GONE:
+        values = np.asarray(datetimes, f"M8[{datetimes.unit}]")
+    return values
+
+
 def frame_maker(data: Unstubbed) -> Callable[..., pd.DataFrame]:
     """What makes a frame of the same subclass, as a series' `to_frame` or a frame's `copy` does."""
     maker: Callable[..., pd.DataFrame]

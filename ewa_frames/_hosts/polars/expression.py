@@ -17,6 +17,7 @@ from ewa_frames._call.call import apply, in_memory, result_labels
 from ewa_frames._call.host import host_for
 from ewa_frames._columns import single_array
 from ewa_frames._engine.machine import arrays
+from ewa_frames._hosts.polars import private
 from ewa_frames._hosts.polars.frame import NUMPY_TYPES, result_type
 from ewa_frames._hosts.polars.over import as_keys, groupable
 from ewa_frames._jit import Indices
@@ -119,6 +120,9 @@ class OverLists:
     def __call__(self, inputs: Sequence[pl.Series], return_dtype: object = None) -> pl.Series:
         if return_dtype is None:  # Polars is asking for the type, with made-up data
             return self._typed(inputs[0])
+        lists = inputs[0]
+        if len(inputs) == len(lists) == 1 and not self.request.aggregates:  # as `select` gives
+            return _as_one_list(apply(lists.item(0).alias(lists.name), self.request))
         values, *others = map(_unpack, inputs)
         if self.literal:
             values = values.filling(next((o for o in others if not o.are_scalars), values))
@@ -133,8 +137,8 @@ class OverLists:
                 error.add_note("Under over or agg, rows are counted group after group.")
             raise
         if request.aggregates:
-            result = result.to_struct(values.flat.name)
-        return _pack(result, values.ends)
+            return _pack(result.to_struct(values.flat.name), values.ends)
+        return _as_one_list(result) if len(values.ends) == 2 else _pack(result, values.ends)
 
     def _typed(self, values: pl.Series) -> pl.Series:
         inner = values.dtype.inner  # type: ignore[attr-defined]
@@ -168,7 +172,7 @@ def _fields(column: pl.Series) -> list[pl.Series]:
 
 def _unpack(lists: pl.Series) -> _Lists:
     if len(lists) == 1:
-        only = lists[0].alias(lists.name)
+        only = lists.item(0).alias(lists.name)
         return _Lists(only, [0, len(only)])
     if type(lists.dtype.inner) in NUMPY_TYPES:  # type: ignore[attr-defined]
         array = single_array(pa.chunked_array(lists))  # spares two trips through the query engine
@@ -180,8 +184,9 @@ def _unpack(lists: pl.Series) -> _Lists:
 
 def _pack(flat: pl.Series, ends: list[int] | Indices) -> pl.Series:
     """The reverse of `_unpack`."""
-    kind = flat.dtype
-    # Going through Arrow hands the GIL to the other columns' threads and back, several times.
-    if len(ends) == 2 and ends[1] and type(kind) is not pl.Struct:
-        return flat.reshape((1, int(ends[1]))).cast(pl.List(kind))
     return pl.Series(flat.name, pa.LargeListArray.from_arrays(ends, flat.to_arrow()))
+
+
+def _as_one_list(flat: pl.Series) -> pl.Series:
+    """Going through Arrow hands the GIL to the other columns' threads and back, several times."""
+    return private.as_one_list(flat) if len(flat) else _pack(flat, [0, 0])

@@ -122,24 +122,6 @@ def _of_columns(columns: dict[str, pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(columns if "" in columns else [*columns.values()])
 
 
-class _Cells:
-    """`item` takes a third of the time of indexing."""
-
-    def __init__(self, series: pl.Series) -> None:
-        self.series = series
-
-    def __len__(self) -> int:
-        return len(self.series)
-
-    def __getitem__(self, row: int) -> object:
-        return self.series.item(row)
-
-
-@to_column.register
-def _from_cells(cells: _Cells, option: str) -> Column:
-    return from_polars(cells.series)
-
-
 @host_for.register(pl.Series)
 class Series(Host):
     library = "polars"
@@ -183,7 +165,7 @@ class Frame(Host):
         return _contents_of(*map(type, self._dtypes))
 
     def cells(self, position: int) -> Cells:
-        return _Cells(self.data.to_series(position))
+        return self.data.to_series(position)
 
     def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
         code = "pl.selectors.numeric()"

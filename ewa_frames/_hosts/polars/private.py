@@ -34,6 +34,18 @@ def series_of(name: str, values: Array, nan_to_null: bool) -> pl.Series:
     return pl.Series(name, values, nan_to_null=nan_to_null)
 
 
+def as_one_list(series: pl.Series) -> pl.Series:
+    """A series whose only value is this one, which must not be empty or hold structs."""
+    size = len(series)
+    if size < thresholds.POOL_FROM:  # since this way copies the values
+        try:
+            one = _PY_SERIES.new_series_list(series.name, [series._s], False)
+            return _SERIES._from_pyseries(one)  # type: ignore[no-any-return]
+        except _GONE:
+            pass
+    return series.reshape((1, size)).cast(pl.List(series.dtype))
+
+
 # Expressions. Without these names `.over` is left to Polars, which is slower.
 
 

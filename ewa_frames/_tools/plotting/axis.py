@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ewa_frames._call import call
-from ewa_frames._call.host import Dates, Host, cell, spread, to_column
+from ewa_frames._call.host import Dates, Host, spread, to_column
 from ewa_frames._columns import Column, clocks
 from ewa_frames._engine.rows import Clock, Rows
 from ewa_frames._jit import Flags
@@ -94,7 +94,7 @@ def only_dates(host: Host) -> tuple[Dates, Axis] | None:
 def _dated(dates: Dates) -> Axis | None:
     """None for text that is not ISO 8601. A sample spares a long column of words the parsing."""
     if not dates.typed:
-        sample = (cell(dates.cells, row) for row in spread(len(dates.cells)))
+        sample = (dates.cells.item(row) for row in spread(len(dates.cells)))
         if not any(isinstance(text, str) and text[4:5] == "-" for text in sample):
             return None
     with contextlib.suppress(TypeError, ValueError):

@@ -14,8 +14,8 @@ from ewa_frames._hosts.numpy import as_array
 from ewa_frames._jit import loaded
 from ewa_frames._kernels import elementwise
 from ewa_frames._kernels.elementwise import Reals
-from ewa_frames._options.declared import DEFAULTS
 from ewa_frames._options.parse import parse
+from ewa_frames._options.table import DEFAULTS
 from ewa_frames._statistics.recurrence import Rule
 from ewa_frames.decay import Decay, is_number, only_spelling
 

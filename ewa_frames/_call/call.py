@@ -25,8 +25,9 @@ from ewa_frames._engine import execute
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Block, Clock, Output, Outputs, Rows, either, width
 from ewa_frames._jit import NO_FLOATS, Flags, Floats
-from ewa_frames._options.declared import PARTNERS, SEVERAL
+from ewa_frames._options.refusals import refusal_of
 from ewa_frames._options.request import Request
+from ewa_frames._options.table import PARTNERS, SEVERAL
 
 # The positions of the columns that options use, and whether that spares each from smoothing.
 Used = dict[int, bool]
@@ -86,10 +87,7 @@ def read(host: Host, request: Request, chunked: bool = False, each_row: bool = T
     """`chunked` says that the data is one chunk among several, and `each_row` that every row is
     to get a result."""
     if request.streaming:
-        raise ValueError(
-            "streaming=True is for a Polars LazyFrame: leave it out. To feed other data in pieces, "
-            "use Stream"
-        )
+        raise refusal_of("streaming", "data in memory")
     columns, used = resolve(host, request.per_row)
     positions = select(host, request, used)
     if each_row:
@@ -198,10 +196,7 @@ def select(host: Host, request: Request, used: Used, selected: bool = False) -> 
     if not host.is_frame:
         named = request.appends and not request.several
         if named or request.columns is not None:
-            raise TypeError(
-                "columns and suffix are for frames: leave them out, or give a frame, such as a "
-                "series' .to_frame()"
-            )
+            raise refusal_of("a series", "columns")
         return [0]
     if request.columns is not None:
         positions = host.select(request.columns)

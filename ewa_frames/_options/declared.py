@@ -8,9 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._options.help import documented as documented
-from ewa_frames._options.table import DEFAULTS as DEFAULTS
-from ewa_frames._options.table import PARTNERS as PARTNERS
-from ewa_frames._options.table import SEVERAL as SEVERAL
 from ewa_frames.decay import Decay
 
 Made = TypeVar("Made", covariant=True)

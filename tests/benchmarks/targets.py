@@ -97,6 +97,13 @@ def windows(settings):
         yield duel(f"2M rows, `window={window}`", ours, {"Polars": (peer, target)})
 
 
+def standard_error(settings):
+    x = RANDOM.normal(size=settings.rows(10_000_000))
+    for host, frame in zip(HOSTS, both(x=x), strict=True):
+        std = {"`std`": partial(frame["x"].ewa.std, 0.9)}
+        yield Contest([within(f"sem, 10M, {host}", partial(frame["x"].ewa.sem, 0.9), std, 1.2)])
+
+
 def window_cost(settings):
     x, y = RANDOM.normal(size=(2, settings.rows(10_000_000)))
     for host, frame in zip(HOSTS, both(x=x, y=y), strict=True):
@@ -186,6 +193,7 @@ BENCHMARKS = [
     windows,
     times,
     statistics,
+    standard_error,
     window_cost,
     memory,
 ]

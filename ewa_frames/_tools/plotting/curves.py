@@ -13,7 +13,6 @@ from ewa_frames._jit import Flags, Floats, Indices
 from ewa_frames._options.durations import DURATIONS, as_text
 from ewa_frames._options.parse import parse
 from ewa_frames._options.request import Request
-from ewa_frames._statistics import STATISTICS
 from ewa_frames._statistics.record import Statistic
 from ewa_frames.decay import Decay, is_finite, is_number, only_spelling
 
@@ -157,16 +156,7 @@ def _request(data: object, statistic: str, given: dict[str, object]) -> Request:
         raise TypeError(
             f"plot draws one statistic; got {statistic!r}. Call it for each, with ax= to share axes"
         )
-    if statistic in STATISTICS and "on" in STATISTICS[statistic].inputs:
-        raise ValueError(
-            f"plot draws one result, and {statistic} gives several: call {statistic}, and plot its "
-            "columns"
-        )
-    request = parse(statistic, given, data)
-    if "at" in request.per_row:
-        raise TypeError("plot draws each result at its own row: leave out at")
-    if request.plan.every_pair:
-        raise TypeError(f"plot draws no matrices: give {statistic} its second series as other")
+    request = parse(statistic, given, data, "plot")
     # A plot replaces no column, so integers need no guard.
     return request if request.appends else request._replace(suffixes=("",), several=True)
 

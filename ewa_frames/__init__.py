@@ -20,6 +20,7 @@ from ewa_frames._api.functions import (
     var,
     zscore,
 )
+from ewa_frames._stream.late import OutOfOrder
 from ewa_frames._stream.stream import Stream
 from ewa_frames._tools.fit import fit_beta
 from ewa_frames._tools.plot import plot
@@ -28,6 +29,7 @@ from ewa_frames.running import RunningAverage
 
 __all__ = [
     "Decay",
+    "OutOfOrder",
     "RunningAverage",
     "Stream",
     "agg",

@@ -230,6 +230,17 @@ def test_a_stream_read_at_a_later_time(name):
     hold_to_the_general_route(name, strategy, run, exact=False)
 
 
+@checks("one row")
+def test_a_stream_of_records(name):
+    def run(statistic, x, options):
+        table, named = split_options(x, options)
+        stream = ewa_frames.Stream(statistic=statistic, columns="x", overlap="ties", **named)
+        return np.array([stream.update(record)["x"] for record in table.to_pylist()], float)
+
+    strategy = calls(in_order=True).filter(no_window)
+    hold_to_the_general_route(name, strategy, run, expected)
+
+
 @checks("summaries")
 def test_partitions(name):
     def run(statistic, x, options):
@@ -268,6 +279,7 @@ PUBLIC_CALLS = {
     "regression in pieces": lambda: pd.concat([WIDE] * 3).ewa.regress(list(WIDE)[1:], 0.9),
     "latest in pieces": lambda: ewa_frames.last(X, 0.9, window=5),
     "summaries": lambda: dd.from_pandas(SHORT[["x"]], npartitions=3).ewa(0.9).compute(),
+    "one row": lambda: ewa_frames.Stream(0.9).update({"x": 1}),
     "tracks read ahead": served,
     "window lanes": lambda: ewa_frames.mean(X, 0.9, window=5),
     "padded windows": lambda: ewa_frames.mean(X, 0.9, window=5, group_by=ROWS % 999),

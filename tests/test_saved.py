@@ -1,6 +1,7 @@
 """State that released versions saved still opens, and carries on like one whole call."""
 
 import contextlib
+import io
 from pathlib import Path
 
 import numpy as np
@@ -139,12 +140,108 @@ FORMAT_2 = {
 }
 
 
-def stream_of(name):
-    return Stream(**{"columns": "x", "overlap": "ties", **BY_CITY} | FORMAT_2[name])
+# With times and a shift of 1, which format 3 keeps in another form.
+FORMAT_2 |= {
+    "shifted-mean": {**TIMED, "shift": 1, "weights": "w"},
+    "shifted-start": {
+        "beta": 0.5,
+        "times": "step",
+        "per": 2,
+        "shift": 1,
+        "init": "z",
+        "group_by": ["id", "w"],
+    },
+    "shifted-moments": {
+        "statistic": ["var", "std", "cov", "corr", "slope"],
+        "other": "z",
+        **TIMED,
+        "per": "1h",
+        "shift": 1,
+    },
+    "shifted-tracks": {"statistic": ["mean", "count", "zscore", "trend"], **TIMED, "shift": 1},
+    "shifted-matrix": {"statistic": "corr", **TIMED, "columns": ["x", "y", "z"], "shift": 1},
+    "shifted-regress": {"statistic": "regress", "on": ["z"], **TIMED, "shift": 1},
+}
+# These had ROWS[2:SEEN], and then ROWS[:2] as late rows.
+FORMAT_3 = {
+    "several": {"statistic": ["mean", "count", "zscore"], **TIMED, "shift": 1, "weights": "w"},
+    "faded": {"halflife": "1s", "times": "t", "shift": 1},
+    "window": {"statistic": ["sum", "std"], **TIMED, "window": "4h", "shift": 1},
+    "regress": {"statistic": "regress", "on": ["y", "z"], **TIMED, "shift": 1},
+}
+TIES = ROWS[SEEN - 3 : SEEN].assign(x=3.0)  # one at the last time of each city
+LATE = ROWS[:SEEN].assign(t=ROWS["t"] - pd.Timedelta("90min"), x=ROWS["y"])
+
+
+def stream_of(options, overlap="ties"):
+    return Stream(**{"columns": "x", "overlap": overlap, **BY_CITY} | options)
 
 
 @pytest.mark.parametrize("name", FORMAT_2)
 def test_format_2_carries_on(name):
-    loaded, unbroken = Stream.load(SAVED / f"format-2-{name}.parquet"), stream_of(name)
+    loaded, unbroken = Stream.load(SAVED / f"format-2-{name}.parquet"), stream_of(FORMAT_2[name])
     unbroken.update(ROWS[:SEEN])
-    assert_same(loaded.update(ROWS[SEEN:]), unbroken.update(ROWS[SEEN:]))
+    assert_same(loaded.value, unbroken.value)
+    rest = pd.concat([TIES.assign(x=_) if "init" in FORMAT_2[name] else TIES, ROWS[SEEN:]])
+    assert_same(reloaded(loaded).update(rest), unbroken.update(rest))
+
+
+@pytest.mark.parametrize("name", FORMAT_3)
+def test_format_3_carries_on(name):
+    loaded, unbroken = Stream.load(SAVED / f"format-3-{name}.parquet"), stream_of(FORMAT_3[name])
+    assert (loaded.late, loaded.metadata) == (2, {"offset": SEEN})
+    loaded.update(LATE)
+    unbroken.update(pd.concat([ROWS[:SEEN], LATE]))
+    assert_close(loaded.value, unbroken.value)
+    assert_close(loaded.update(ROWS[SEEN:]), unbroken.update(ROWS[SEEN:]))
+
+
+def reloaded(stream):
+    stream.save(file := io.BytesIO())
+    return Stream.load(io.BytesIO(file.getvalue()))
+
+
+def assert_close(result, wanted):
+    pd.testing.assert_frame_equal(result, wanted, atol=1e-12, rtol=1e-10, check_dtype=False)
+
+
+# Files whose groups can merge, and whether each kept enough for a shifted result at its last time.
+MERGING = {
+    "1-times": True,
+    "1-time-window": True,
+    "1-times-shift-1": False,
+    "1-times-zscore": False,
+    "1-time-window-shift-1": False,
+    "2-window": True,
+    "2-trend": True,
+    "2-shifted-mean": False,
+    "2-shifted-moments": False,
+    "2-shifted-tracks": True,
+    "2-shifted-matrix": False,
+    "2-shifted-regress": True,
+}
+
+
+@pytest.mark.parametrize("way", ["late rows", "merge", "merge into"])
+@pytest.mark.parametrize("name", MERGING)
+def test_older_formats_merge(name, way):
+    loaded = Stream.load(SAVED / f"format-{name}.parquet", overlap="merge")
+    late = LATE[LATE["city"] != "c"]
+    other, unbroken = Stream(**loaded.options), Stream(**loaded.options)
+    other.update(late)
+    if way == "late rows":
+        loaded.update(late)
+    else:
+        loaded = loaded.merge(other) if way == "merge" else other.merge(loaded)
+    loaded = reloaded(loaded)
+    unbroken.update(pd.concat([ROWS[:SEEN], late]))
+    assert_close(loaded.value, unbroken.value)
+    tie, rest = TIES[-1:], ROWS[SEEN:]
+    found, wanted = loaded.update(tie), unbroken.update(tie)
+    if MERGING[name]:
+        assert_close(found, wanted)
+    else:
+        results = loaded.value.columns.difference(["city", "t", "column"])
+        assert found[results].isna().all(axis=None)
+        assert wanted[results].notna().any(axis=None)
+    assert_close(loaded.update(rest), unbroken.update(rest))

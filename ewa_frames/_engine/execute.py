@@ -9,7 +9,7 @@ from ewa_frames._engine.history import History
 from ewa_frames._engine.matrices import every_pair, fits, fits_in_pieces, products
 from ewa_frames._engine.matrices.pairs import Pairs, pairs_of
 from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._engine.order.late import OutOfOrder
+from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading import asof, latest
 from ewa_frames._engine.routes import choice, pays, shape
@@ -64,7 +64,7 @@ def results_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -
 
 
 def advance(plan: Plan, rows: Rows, blocks: Sequence[Block], history: History) -> None:
-    """Brings a history up to date, for a plan with no shift, and makes no results."""
+    """Brings a history up to date, and makes no results. Any shift must be 1, with times."""
     if not plan.pairing:
         routed(plan, rows, blocks, history).advance(blocks)
         return
@@ -83,7 +83,7 @@ def history_after(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> History:
         return products.latest(plan, rows, blocks)
     columns = each_column(*blocks)
     if route.runner is Runner.PIECES:
-        with contextlib.suppress(OutOfOrder):  # for then all the rows must be sorted together
+        with contextlib.suppress(Behind):  # for then all the rows must be sorted together
             return _history_in_pieces(plan, rows, columns)
     history = History("ties", np.zeros(rows.groups.count, bool), final=True)
     if rows.size:

@@ -20,6 +20,9 @@ class Kind(Enum):
     TRACK = auto()  # a walk's track in a column
     VALUE = auto()  # the current result of a walk's reader in a column
     LAST = auto()  # the last value of a clock
+    EARLIER = auto()  # the track before the last step, and its distance: see `_kernels.steps`
+    ROW = auto()  # the last row's value, for a walk whose results show it
+    IDLE = auto()  # see `merging.idle`
     BLIND = auto()  # 1 if the rows exactly one window before the last time are unknown
     # The two tails, and their fields:
     WINDOW = auto()  # the rows in the latest window

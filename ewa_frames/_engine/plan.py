@@ -9,7 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ewa_frames._kernels.rows import Formula
-from ewa_frames._statistics.regression import PARTS
+from ewa_frames._statistics import STATISTICS
+from ewa_frames._statistics.regression import PARTS, read_deviation
+
+_SEE_THE_ROW = {read_deviation, *(s.read for s in STATISTICS.values() if s.scores_row)}
 
 
 class Duration(NamedTuple):
@@ -55,6 +58,16 @@ class Walk(NamedTuple):
     def ages(self) -> bool:
         """Whether a result depends on the time since the last row that it takes in."""
         return self.per is not None and not self.steady
+
+    @property
+    def keeps_earlier(self) -> bool:
+        """Whether, with no window, a history holds its shift as a track rather than as results."""
+        return self.shift == 1 and self.per is not None
+
+    @property
+    def keeps_row(self) -> bool:
+        """Whether, with no window, a history needs the last row's value to read results anew."""
+        return self.per is not None and not _SEE_THE_ROW.isdisjoint(self.formula.readers)
 
     def formula_for(self, clock: np.dtype[Any]) -> Formula:
         if self.per is None and self.unit is None:

@@ -32,6 +32,16 @@ def hash_keys(cells: Cells, out: Indices) -> None:
         out[key] = np.int64(mixed ^ mixed >> np.uint64(32))
 
 
+def find_one(
+    table: Indices, marks: NDArray[np.uint8], stored: Cells, count: int, cells: Cells, room: Indices
+) -> int:
+    """As `probe` for a single key, in one call. `room` holds one number."""
+    hash_keys(cells, room)
+    probe(table, marks, stored, count, cells, room, False, room)
+    slot: int = room[0]
+    return slot
+
+
 def probe(
     table: Indices,
     marks: NDArray[np.uint8],

@@ -57,14 +57,18 @@ def given(array: Floats, rows: Place, i: int, default: float) -> float:
     return value
 
 
+def over_time(elapsed: float, rule: Rule) -> tuple[float, float]:
+    """The decay, and the distance."""
+    return decay_over(elapsed, rule), minimum(elapsed * rule.pace, FAR)
+
+
 def read_row(inputs: Inputs, rule: Rule, rows: Place, cells: Place, i: int) -> Row:
     decay, alpha, distance = widen((rule.beta, rule.alpha, rule.pace), rows)
     if len(inputs.decays):
         own = gather(inputs.decays, rows, i)
         decay, alpha = (1.0 - own, own) if rule.by_alpha else (own, 1.0 - own)
     if len(inputs.elapsed):
-        elapsed = gather(inputs.elapsed, rows, i)
-        decay, distance = decay_over(elapsed, rule), minimum(elapsed * rule.pace, FAR)
+        decay, distance = over_time(gather(inputs.elapsed, rows, i), rule)
     x = gather(inputs.values, cells, i * inputs.stride)
     weight, y = given(inputs.weights, rows, i, 1.0), given(inputs.other, rows, i, 0.0)
     return Row(decay, weight, x, y, alpha, distance)
@@ -74,15 +78,22 @@ def answer(
     formula: Formula, track: Track, queries: Queries, rows: Place, cells: Place, n: int, stride: int
 ) -> tuple[float, ...]:
     """What the readers make of the track, for result n."""
-    rule, decay = formula.rule, track.pending
+    decay, count, state = track
     distance = given(queries.distances, rows, n, 0.0)
     if len(queries.ages):
-        age = gather(queries.ages, rows, n)
-        decay, distance = decay * decay_over(age, rule), minimum(age * rule.pace, FAR)
+        ageing, distance = over_time(gather(queries.ages, rows, n), formula.rule)
+        decay = decay * ageing
     x, y = given(queries.values, cells, n * stride, nan), given(queries.other, rows, n, 0.0)
-    now = Now(decay, track.observations, x, y, rule.unbiased, distance)
+    return read_track(formula, Track(decay, count, state), x, y, distance)
+
+
+def read_track(
+    formula: Formula, track: Track, x: float, y: float, distance: float
+) -> tuple[float, ...]:
+    """For a row with these values, which lies so far from the track's latest."""
+    now = Now(track.pending, track.observations, x, y, formula.rule.unbiased, distance)
     results = flatten(call_each(formula.readers, track.state, now))
-    return choose(track.observations >= rule.min_periods, results, formula.empties)
+    return choose(track.observations >= formula.rule.min_periods, results, formula.empties)
 
 
 def write(out: Floats, cells: Place, offset: int, results: tuple[float, ...]) -> None:

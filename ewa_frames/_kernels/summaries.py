@@ -1,9 +1,21 @@
 """Loops that sum up some rows without the rows before them, and later join them to those."""
 
+from typing import NamedTuple
+
 from ewa_frames._jit import Floats, Indices
-from ewa_frames._jit.ops import flatten, gather, load, store
-from ewa_frames._kernels.rows import Formula, Inputs, Queries, answer, read_row, write
+from ewa_frames._jit.ops import flatten, gather, load, minimum, store
+from ewa_frames._kernels.rows import (
+    Formula,
+    Inputs,
+    Queries,
+    answer,
+    given,
+    over_time,
+    read_row,
+    write,
+)
 from ewa_frames._statistics.recurrence import (
+    Row,
     Rule,
     Span,
     Track,
@@ -13,6 +25,7 @@ from ewa_frames._statistics.recurrence import (
     join,
     observe,
     span_of,
+    step,
 )
 
 Summary = tuple[float, Span]  # the decay that is pending after some rows, and their span
@@ -57,10 +70,49 @@ def absorb(formula: Formula, summaries: Floats, gaps: Floats, tracks: Floats) ->
     """Advances each track over the rows of a summary, which begin after the time in `gaps`."""
     rule = formula.rule
     for group in range(len(gaps)):
-        pending, count, state = load(tracks, group, Track(0.0, 0.0, formula.initial))
-        before = age(pending, decay_over(gaps[group], rule), rule), Span(1.0, count, state)
-        pending, span = link(before, load(summaries, group, before), rule)
-        store(tracks, group, Track(pending, min(span.observations, rule.min_periods), span.state))
+        track = load(tracks, group, Track(0.0, 0.0, formula.initial))
+        summary = load(summaries, group, _empty(formula))
+        store(tracks, group, _followed_by(track, gaps[group], summary, rule))
+
+
+class Waiting(NamedTuple):
+    """Tracks that have yet to be brought to some times."""
+
+    tracks: Floats
+    ages: Floats  # the ticks that each has to go
+    distances: Floats  # and any further distance, over which it has decayed already
+    idle: Floats  # the ticks from its latest observation to its time
+
+
+def unite(formula: Formula, one: Waiting, other: Waiting, out: Floats) -> None:
+    """Makes one track of each two, whose rows may lie among each other in time.
+
+    Each weighs as of its own latest observation. So the one with the later of those is a summary
+    of rows that follow the other, whatever the times of its earlier rows.
+    """
+    for n in range(len(one.ages)):
+        older, newer = _brought_on(formula, one, n), _brought_on(formula, other, n)
+        if one.idle[n] < other.idle[n]:
+            older, newer = newer, older
+        track = Track(1.0, older.observations, older.state)
+        summary = newer.pending, Span(1.0, newer.observations, newer.state)
+        gap = abs(one.idle[n] - other.idle[n])
+        store(out, n, _followed_by(track, gap, summary, formula.rule))
+
+
+def _brought_on(formula: Formula, waiting: Waiting, n: int) -> Track:
+    """By a row with no value."""
+    decay, distance = over_time(waiting.ages[n], formula.rule)
+    blank = Row(decay, 0.0, 0.0, 0.0, 0.0, distance + given(waiting.distances, 0, n, 0.0))
+    return step(load(waiting.tracks, n, Track(0.0, 0.0, formula.initial)), blank, formula.rule)
+
+
+def _followed_by(track: Track, gap: float, summary: Summary, rule: Rule) -> Track:
+    """Late rows, merged streams and Dask's partitions all come down to this."""
+    pending, count, state = track
+    before = age(pending, decay_over(gap, rule), rule), Span(1.0, count, state)
+    pending, span = link(before, summary, rule)
+    return Track(pending, minimum(span.observations, rule.min_periods), span.state)
 
 
 def slide_across(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ewa_frames._engine import execute
 from ewa_frames._engine.history import Field, History, Kind, last_time
+from ewa_frames._engine.merging import histories
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Block, Output, Outputs, Rows
 
@@ -25,3 +26,14 @@ def results(plan: Plan, rows: Rows, blocks: Sequence[Block], history: History) -
     outputs = execute.results(plan, rows, blocks, history)
     history.fields[_BLIND] = np.where(blind & (history.fields[last_time(0)] == last), 1.0, 0.0)
     return [[Output(np.where(unknown, np.nan, o.values)) for o in result] for result in outputs]
+
+
+def merged(plan: Plan, one: History, other: History) -> History:
+    """As `histories.merged`. A group stays blind unless the other has taken it further."""
+    both = histories.merged(plan, one, other)
+    last = both.fields[last_time(0)]
+    for side in (one, other):
+        if _BLIND in side.fields:
+            still = np.where(side.fields[last_time(0)] == last, side.fields[_BLIND], 0.0)
+            both.fields[_BLIND] = np.maximum(both.fields.get(_BLIND, 0.0), still)
+    return both

@@ -1,11 +1,22 @@
 """Keys as bytes, in which form they are stored, hashed and compared."""
 
+import functools
+import operator
+import sys
+
 import numpy as np
 import pyarrow as pa
 
+from ewa_frames._jit import Flags
 from ewa_frames._kernels.hashing import Cells
 
 _UNSIZED = {t().id for t in (pa.null, pa.string, pa.large_string, pa.binary, pa.large_binary)}
+_TEXT = pa.large_string().id
+_IS_SIGNED = {
+    pa.type_for_alias(f"{sign}int{bits}").id: not sign
+    for sign in ("", "u")
+    for bits in (8, 16, 32, 64)
+}
 
 
 def to_cells(keys: list[pa.Array]) -> Cells:
@@ -25,6 +36,28 @@ def to_cells(keys: list[pa.Array]) -> Cells:
         valid = cells.is_valid().to_numpy(zero_copy_only=False)
     content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
     return Cells(len(keys), offsets - offsets[0], content, valid)
+
+
+def cells_of_one(key: list[object], types: tuple[pa.DataType, ...]) -> Cells | None:
+    """As `to_cells`, with no arrays made, if it is all text and integers that these types hold."""
+    data = b""
+    ends = [0]
+    for value, kind in zip(key, types, strict=True):
+        sort = kind.id
+        if type(value) is str and sort == _TEXT:
+            data += value.encode()
+        elif type(value) in (int, np.int64) and sort in _IS_SIGNED:
+            number = operator.index(value)  # type: ignore[arg-type]
+            data += number.to_bytes(kind.byte_width, sys.byteorder, signed=_IS_SIGNED[sort])
+        else:
+            return None
+        ends.append(len(data))
+    return Cells(len(key), np.array(ends), np.frombuffer(data, np.uint8), _all_valid(len(key)))
+
+
+@functools.cache
+def _all_valid(width: int) -> Flags:
+    return np.ones(width, bool)
 
 
 def _to_bytes(key: pa.Array) -> pa.Array:

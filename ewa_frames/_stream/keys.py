@@ -10,7 +10,7 @@ import pyarrow as pa
 from ewa_frames._jit import NO_INDICES, Indices, run_kernel
 from ewa_frames._kernels import hashing
 from ewa_frames._kernels.hashing import Cells
-from ewa_frames._stream.key_cells import from_bytes, to_cells
+from ewa_frames._stream.key_cells import cells_of_one, from_bytes, to_cells
 from ewa_frames._stream.key_types import cast, common_type
 from ewa_frames._stream.store import appended
 
@@ -75,6 +75,18 @@ class KeyTable:
             with contextlib.suppress(TypeError, pa.ArrowException):
                 keys = cast(keys, self.types)
         return self.match(keys).slots
+
+    def slot_of(self, key: list[object]) -> int | None:
+        """Of one key, or None if its values are not plainly of these groups' types."""
+        if not key:
+            return self.count
+        cells = cells_of_one(key, self.types)
+        if cells is None:
+            return None
+        index, room = self.index, np.empty(1, np.int64)
+        return run_kernel(
+            hashing.find_one, index.table, index.marks, self.cells, self.count, cells, room
+        )
 
     def is_typed_as(self, keys: list[pa.Array]) -> bool:
         return self.types == tuple([key.type for key in keys])

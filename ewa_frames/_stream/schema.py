@@ -7,6 +7,7 @@ from ewa_frames._call import call
 from ewa_frames._call.host import Host
 from ewa_frames._engine.rows import width
 from ewa_frames._options.request import Request
+from ewa_frames._stream.records import Records
 
 
 class Schema(NamedTuple):
@@ -55,6 +56,8 @@ def read_chunk(
         schema = Schema.of(host, prepared, call.table_labels(host, request, prepared))
     else:
         schema = Schema.of(host, prepared, before.names)
+        if isinstance(host, Records):  # which have no library, nor a zone for all their times
+            schema = Schema(before.kind, schema.columns, before.names, before.zones)
         if host.size and width(*prepared.blocks) != before.width(request):
             raise ValueError(
                 f"this chunk has {width(*prepared.blocks)} columns to smooth, but the stream has "

@@ -1,7 +1,6 @@
 """What a stream remembers between chunks, and how a chunk changes it."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
@@ -13,27 +12,45 @@ from ewa_frames._call.host import host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
 from ewa_frames._engine import execute
-from ewa_frames._engine.history import History, Overlap, last_time
+from ewa_frames._engine.history import Field, History, Kind, last_time
 from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.merging import histories, idle
 from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._engine.order.late import OutOfOrder
+from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.reading.latest import first_rows
-from ewa_frames._engine.rows import Clock, Rows, width
+from ewa_frames._engine.rows import Block, Clock, Outputs, Rows, width
 from ewa_frames._engine.running import summary
-from ewa_frames._jit import Indices
+from ewa_frames._engine.running.single import Changes
+from ewa_frames._jit import NO_INDICES, Indices
 from ewa_frames._options.request import Request
-from ewa_frames._stream import blind
+from ewa_frames._stream import blind, late, merging
 from ewa_frames._stream.keys import KeyTable, Match, locate
+from ewa_frames._stream.late import Overlap
 from ewa_frames._stream.schema import Schema, read_chunk
 from ewa_frames._stream.store import Store
+
+_TIME = Field(Kind.TIME)
+
+
+class Counts(NamedTuple):
+    """Of rows."""
+
+    skipped: int = 0  # that overlap="skip" has passed over
+    late: int = 0  # that overlap="merge" has taken in
+
+    def plus(self, more: "Counts") -> "Counts":
+        return Counts(self.skipped + more.skipped, self.late + more.late)
+
+
+_NO_ROWS = Counts()
 
 
 class Contents(NamedTuple):
     schema: Schema | None
     groups: KeyTable
     store: Store
-    skipped: int = 0  # rows that overlap="skip" has passed over
+    counts: Counts
 
 
 class ChunkSummary(NamedTuple):
@@ -51,18 +68,6 @@ def require_names(per_row: Mapping[str, Sequence[object]], rule: str) -> None:
             )
 
 
-@contextlib.contextmanager
-def _naming_groups(key_values: list[pa.Array]) -> Iterator[None]:
-    """The engine knows a late row's group only by its number."""
-    try:
-        yield
-    except OutOfOrder as error:
-        if not key_values:
-            raise
-        key = tuple(values[error.group].as_py() for values in key_values)
-        raise error.naming(key if len(key) > 1 else key[0]) from None
-
-
 def _present_groups(prepared: call.Prepared) -> tuple[Rows, list[pa.Array]]:
     """The rows with no gaps among their groups' codes, and the key of each group."""
     rows = prepared.rows
@@ -77,10 +82,13 @@ def _present_groups(prepared: call.Prepared) -> tuple[Rows, list[pa.Array]]:
 class StreamState:
     """An update takes effect in one assignment, so no interruption can leave half of one."""
 
-    def __init__(self, request: Request, overlap: Overlap) -> None:
+    def __init__(self, request: Request, overlap: Overlap, may_merge: bool = False) -> None:
+        """`may_merge` says that it is a `Stream`'s, whose options let a group's states merge."""
         self.request = request
         self.overlap = overlap
-        self._now = Contents(None, KeyTable(), Store())
+        self.takes_ties = overlap in ("ties", "merge")
+        self._may_merge = may_merge
+        self._now = Contents(None, KeyTable(), Store(), _NO_ROWS)
 
     @property
     def schema(self) -> Schema | None:
@@ -95,11 +103,14 @@ class StreamState:
         return self._now.store
 
     @property
-    def skipped(self) -> int:
-        return self._now.skipped
+    def counts(self) -> Counts:
+        return self._now.counts
 
-    def adopt(self, source: "StreamState", skipped: int) -> None:
-        self._now = source._now._replace(skipped=skipped)
+    def slots(self) -> Indices:
+        return np.arange(1, len(self.groups) + 1)
+
+    def adopt(self, source: "StreamState", counts: Counts) -> None:
+        self._now = Contents(source.schema, source.groups, source.store, counts)
 
     def advance(
         self,
@@ -114,30 +125,45 @@ class StreamState:
         Without `results` none is made, and the plan must have no shift.
         """
         host = host_for(chunk)
+        plan = self.request.plan
         prepared, schema = read_chunk(host, self.request, self.schema, results)
-        rows = prepared.rows
-        if not rows.any_take_part():
-            outputs = execute.results(self.request.plan, rows, prepared.blocks)
+        if not prepared.rows.any_take_part():
+            outputs = execute.results(plan, prepared.rows, prepared.blocks)
             return call.write(host, self.request, prepared, outputs) if results else None
         rows, key_values = _present_groups(prepared)
         if earlier:
             self.recall(earlier, key_values)
         match = self.groups.match(key_values)
-        memory.require_room(self.request.plan, rows.groups.count, "groups", width(*prepared.blocks))
-        history = self.store.read_fields(match.slots, self.overlap)
+        memory.require_room(plan, rows.groups.count, "groups", width(*prepared.blocks))
+        history = self.store.read_fields(match.slots)
         rows = rows._replace(clocks=self._continue_clocks(rows.clocks, history))
-        history.tails = self.store.read_tails(match.slots, self.request.plan, rows)
-        with _naming_groups(key_values):
-            result = None
-            if results:
-                outputs = blind.results(self.request.plan, rows, prepared.blocks, history)
-                result = call.write(host, self.request, prepared, outputs)
-            else:
-                execute.advance(self.request.plan, rows, prepared.blocks, history)
+        late_rows = late.find(rows, history) if self.overlap == "merge" else NO_INDICES
+        history.tails = self.store.read_tails(match.slots, plan, rows, late_rows)
+        if len(late_rows):
+            rows = late.take_in(plan, rows, prepared.blocks, history, late_rows)
+        try:
+            outputs = self._run(rows, prepared.blocks, history, results)
+        except Behind as row:
+            raise late.refusal(row, key_values, self.overlap, self._may_merge) from None
+        result = call.write(host, self.request, prepared, outputs) if results else None
         if keep:
             absent = 0 if rows.absent is None else int(np.count_nonzero(rows.absent))
-            self.commit(schema, match, history, rows, rows.size - absent - history.taken)
+            counts = Counts(rows.size - absent - history.taken, len(late_rows))
+            self.commit(schema, match, history, rows, counts)
         return result
+
+    def _run(self, rows: Rows, blocks: list[Block], history: History, results: bool) -> Outputs:
+        plan = self.request.plan
+        if self.overlap != "merge":  # whose late rows are out of the way by now
+            history.overlap = self.overlap
+        if not results:
+            execute.advance(plan, rows, blocks, history)
+            return []
+        before = dict(history.fields)
+        outputs = blind.results(plan, rows, blocks, history)
+        if self._may_merge:
+            idle.note(plan, rows, blocks, before, history.fields)
+        return outputs
 
     def summarise(self, chunk: object) -> ChunkSummary | None:
         """What `absorb` needs to pass over a chunk, found without the chunks before it."""
@@ -150,11 +176,37 @@ class StreamState:
     def absorb(self, chunk: ChunkSummary) -> None:
         schema, key_values, found = chunk
         match = self.groups.match(key_values)
-        history = self.store.read(match.slots, self.overlap)
+        history = self.store.read(match.slots)
         firsts, lasts = (self._continue_clocks(c, history) for c in (found.firsts, found.lasts))
-        with _naming_groups(key_values):
+        try:
             summary.absorb(self.request.plan, summary.Summary(firsts, lasts, found.spans), history)
+        except Behind as row:
+            raise late.refusal(row, key_values, self.overlap, self._may_merge) from None
         self.commit(schema, match, history)
+
+    def merge(self, other: "StreamState") -> None:
+        """Takes in all that another state of the same options has seen."""
+        if other.schema is None:
+            return
+        if self.schema:
+            merging.require_same_columns(self.schema, other.schema)
+        match = merging.matched(self.groups, other.groups)
+        theirs = other.store.read(other.slots())
+        [shared] = match.slots.nonzero()
+        own = self.store.read(match.slots[shared])
+        lasts = [Clock(theirs.fields[last_time(n)], z) for n, z in enumerate(other.schema.zones)]
+        for number, clock in enumerate(self._continue_clocks(lasts, own, "one stream", "another")):
+            theirs.fields[last_time(number)] = clock.values
+        if len(shared):
+            merging.refuse_shared_group(self.request, late.key_at(match.keys, int(shared[0])))
+        for tail in (*own.tails.values(), *theirs.tails.values()):
+            if _TIME in tail.fields:
+                unit = theirs.fields[last_time(0)].dtype
+                tail.fields[_TIME] = times.refined(tail.fields[_TIME], unit)
+        if len(shared):
+            both = blind.merged(self.request.plan, own, histories.part(theirs, shared))
+            histories.put_back(theirs, shared, both)
+        self.commit(self.schema or other.schema, match, theirs, counts=other.counts)
 
     def commit(
         self,
@@ -162,31 +214,44 @@ class StreamState:
         match: Match,
         history: History,
         rows: Rows | None = None,
-        skipped: int = 0,
+        counts: Counts = _NO_ROWS,
     ) -> None:
         """New groups are numbered as they first appear in `rows`, or else as they were matched."""
         new = (history.known & (match.slots == 0)).nonzero()[0]
         if rows and len(new) > 1:
             new = new[argsort(first_rows(rows)[new])]
         groups, slots = match.groups.added(match, new)
-        self._now = Contents(
-            schema, groups, self.store.written(slots, history), self.skipped + skipped
-        )
-        self.store.settle()
+        store = self.store.written(slots, history, len(groups))
+        self._now = Contents(schema, groups, store, self.counts.plus(counts))
+        store.settle()
+
+    def commit_one(self, key: list[object], slot: int, changes: Changes) -> None:
+        """As `commit`, for one group whose key is plainly of the others' types."""
+        schema, groups, store, counts = self._now
+        assert schema
+        if slot:
+            store = store.changed(slot, changes)
+            self._now = Contents(schema, groups, store, counts)
+            store.settle()
+            return
+        fields = {n: np.array([entry], store.fields[n].dtype) for n, entry in changes.items()}
+        values = [pa.array([value], kind) for value, kind in zip(key, groups.types, strict=True)]
+        match = Match(values, np.zeros(1, np.int64), groups)
+        self.commit(schema, match, History("ties", np.ones(1, bool), fields))
 
     def drop(self, slots: Indices) -> None:
         """Forgets these groups and frees their memory. The others keep their order."""
         kept = np.setdiff1d(self.slots(), slots, assume_unique=True)
         rest = StreamState(self.request, self.overlap)
         rest.copy_groups(self, kept)
-        self.adopt(rest, self.skipped)
+        self.adopt(rest, self.counts)
 
     def copy_groups(self, source: "StreamState", slots: Indices) -> None:
         """Takes over some groups of another state, with its chunks and its dtypes."""
         if source.schema:
             match = self.groups.match(source.groups.keys(slots))
             match = match._replace(slots=match.slots[: len(slots)])  # no keys match one group
-            history = source.store.read(slots, self.overlap)
+            history = source.store.read(slots)
             for name in map(last_time, range(len(source.schema.zones))):
                 if self.schema:  # raises unless every group's time fits
                     times.refined(self.store.fields[name], history.fields[name].dtype)
@@ -199,19 +264,22 @@ class StreamState:
             if len(slots) or state is earlier[-1]:  # which has the finest dtypes
                 self.copy_groups(state, slots)
 
-    def _continue_clocks(self, clocks: tuple[Clock, ...], history: History) -> tuple[Clock, ...]:
-        """Brings the chunk's clocks and the history's to the finer of their two units."""
+    def _continue_clocks(
+        self,
+        clocks: Sequence[Clock],
+        history: History,
+        new: str = "this chunk",
+        old: str = "earlier ones",
+    ) -> tuple[Clock, ...]:
+        """Brings some clocks and the history's to the finer of their two units."""
         if self.schema is None:
-            return clocks
+            return tuple(clocks)
+        problem = f"{new} is ordered by {{}}, but {old} by {{}}"
         continued = []
         for number, (clock, zone) in enumerate(zip(clocks, self.schema.zones, strict=True)):
             name = last_time(number)
-            problem = "this chunk is ordered by {}, but earlier ones by {}"
             clock, last = times.alike(clock, Clock(history.fields[name], zone), problem)
             times.refined(self.store.fields[name], last.values.dtype)  # every group's must fit
             history.fields[name] = last.values
             continued.append(clock)
         return tuple(continued)
-
-    def slots(self) -> Indices:
-        return np.arange(1, len(self.groups) + 1)

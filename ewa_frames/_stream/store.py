@@ -5,7 +5,7 @@ lists the changes to entries in use. So the old store stays valid until the new 
 """
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._engine import thresholds
-from ewa_frames._engine.history import Field, Fields, History, Middle, Overlap, Tail
+from ewa_frames._engine.history import Field, Fields, History, Middle, Tail
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Rows
@@ -21,7 +21,7 @@ from ewa_frames._engine.windows.middles import Finder
 from ewa_frames._jit import NO_INDICES, Indices
 
 Entries = NDArray[Any]  # floats, rows of floats, or times
-Change = tuple[Entries, Indices, Entries]  # an array, places, and their new entries
+Change = tuple[Entries, Indices | int, Entries | float]  # an array, places, and their new entries
 FindMiddle = Callable[[int, Fields, range], range]  # see `Finder.middle`
 
 
@@ -40,11 +40,6 @@ def appended(array: Entries, used: int, values: Entries) -> Entries:
     array = _room(array, values, used + len(values))
     array[used : used + len(values)] = values
     return array
-
-
-def _as_items(array: Entries) -> Entries:
-    """Each row as one item, which NumPy moves several times faster."""
-    return array if array.ndim == 1 else array.view(f"V{array.itemsize * array.shape[1]}")[:, 0]
 
 
 class Tails(NamedTuple):
@@ -82,7 +77,9 @@ class Tails(NamedTuple):
                 middles[group] = Middle(after, rows.start, rows.stop, self.fields, memory)
         return middles
 
-    def written(self, slots: Indices, size: int, tail: Tail) -> tuple["Tails", list[Change]]:
+    def written(
+        self, slots: Indices, size: int, tail: Tail
+    ) -> tuple["Tails", list[tuple[Entries, Indices, Entries]]]:
         """The successor, and the changes that it needs."""
         extents = _room(self.extents, self.extents, size)
         lengths = np.bincount(tail.groups, minlength=len(slots))
@@ -90,7 +87,7 @@ class Tails(NamedTuple):
         used = max(self.used, int(runs[:, 2].max(initial=0)))
         live = self.live + _reserved(runs) - _reserved(extents[slots])
         fields = dict(self.fields)
-        changes: list[Change] = [(extents, slots, runs)]
+        changes = [(extents, slots, runs)]
         for name, values in tail.fields.items():
             array = fields[name] = _room(fields.get(name, values[:0].copy()), values, used)
             for middle, place in moves:
@@ -159,38 +156,60 @@ class Store:
         if not self.changes:
             return
         for array, places, values in self.changes:
-            _as_items(array)[places] = values
-        for array in (*self.fields.values(), *(tails.extents for tails in self.tails.values())):
-            array[0] = 0
+            target = array if isinstance(places, int) else arrays.as_items(array)
+            target[places] = values
+        if not isinstance(places, int):  # which may include the blank slot
+            for array in (*self.fields.values(), *(tails.extents for tails in self.tails.values())):
+                array[0] = 0
         self.changes = []
 
-    def read(self, slots: Indices, overlap: Overlap) -> History:
+    def read(self, slots: Indices) -> History:
         """A copy, so that a run that fails changes nothing."""
-        history = self.read_fields(slots, overlap)
+        history = self.read_fields(slots)
         history.tails = {name: tails.read(slots) for name, tails in self.tails.items()}
         return history
 
-    def read_fields(self, slots: Indices, overlap: Overlap) -> History:
+    def read_fields(self, slots: Indices) -> History:
         """The same, without the tails."""
         self.settle()
         fields = {name: values.take(slots, axis=0) for name, values in self.fields.items()}
-        return History(overlap, slots > 0, fields)
+        return History("ties", slots > 0, fields)
 
-    def read_tails(self, slots: Indices, plan: Plan, rows: Rows) -> dict[Field, Tail]:
-        """As much of the tails as a chunk needs, whose groups have these slots."""
+    def read_tails(
+        self, slots: Indices, plan: Plan, rows: Rows, late: Indices = NO_INDICES
+    ) -> dict[Field, Tail]:
+        """As much of the tails as a chunk needs, whose groups have these slots.
+
+        A `late` row may belong anywhere in its group's tails, so those are read whole.
+        """
+        if not self.tails:
+            return {}
         finder = Finder(plan, rows)
+        whole = set(rows.groups.code_of_each_row()[late].tolist()) if len(late) else ()
+
+        def find(name: Field, group: int, fields: Fields, run: range) -> range:
+            return range(0) if group in whole else finder.middle(name, group, fields, run)
+
         self.tails = {name: tails.swept() for name, tails in self.tails.items()}
         return {
-            name: tails.read(slots, functools.partial(finder.middle, name))
+            name: tails.read(slots, functools.partial(find, name))
             for name, tails in self.tails.items()
         }
 
-    def written(self, slots: Indices, history: History) -> "Store":
+    def changed(self, slot: int, entries: Mapping[Field, Entries | float]) -> "Store":
+        """As `written`, for some fields of one group that is there already."""
+        fields = self.fields
+        changes: list[Change] = [(fields[name], slot, entry) for name, entry in entries.items()]
+        return Store(fields, self.tails, changes)
+
+    def written(self, slots: Indices, history: History, count: int) -> "Store":
+        """`count` is how many groups there then are. A field that some lack is 0 for those."""
         self.settle()
-        size = int(slots.max(initial=0)) + 1
-        fields = dict(self.fields)
+        size = count + 1
+        lacking = self.fields.keys() - history.fields.keys()
+        fields = self.fields | {n: _room(self.fields[n], self.fields[n], size) for n in lacking}
         tails = dict(self.tails)
-        changes: list[Change] = []
+        changes: list[tuple[Entries, Indices, Entries]] = []
         for name, values in history.fields.items():
             fields[name] = _room(fields.get(name, values[:0]), values, size)
             changes.append((fields[name], slots, values))
@@ -201,4 +220,4 @@ class Store:
             tails[name], more = before.written(slots, size, tail)
             changes += more
         # Whatever can fail does so here, and not while settling.
-        return Store(fields, tails, [(a, at, _as_items(values)) for a, at, values in changes])
+        return Store(fields, tails, [(a, at, arrays.as_items(new)) for a, at, new in changes])

@@ -64,6 +64,11 @@ def put(array: Array, places: Indices, size: int = 0) -> Array:
     return out
 
 
+def as_items(array: Array) -> Array:
+    """Each row as one item, which NumPy moves several times faster."""
+    return array if array.ndim == 1 else array.view(f"V{array.itemsize * array.shape[1]}")[:, 0]
+
+
 def ranges(starts: Indices, lengths: Indices) -> Indices:
     """Many ranges, end to end."""
     offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

@@ -12,7 +12,8 @@ from ewa_frames._jit import Array, Indices
 
 _VALUES = Field(Kind.VALUES)
 _OTHER = Field(Kind.OTHER)
-_OF_A_PAIR = Kind.TRACK, Kind.VALUE, Kind.RESULT
+_TRACKS = Kind.TRACK, Kind.EARLIER
+_OF_A_PAIR = *_TRACKS, Kind.VALUE, Kind.ROW, Kind.RESULT
 
 
 def split_off(history: History, pairs: Indices, batch: slice) -> History:
@@ -24,7 +25,7 @@ def split_off(history: History, pairs: Indices, batch: slice) -> History:
             return np.tile(values, size)
         each = values.shape[1] // pairs.shape[1]
         own = values.reshape(len(values), pairs.shape[1], each)[:, batch].swapaxes(0, 1)
-        return own.reshape(-1, each) if name.kind is Kind.TRACK else own.ravel()
+        return own.reshape(-1, each) if name.kind in _TRACKS else own.ravel()
 
     fields = {name: copies(name, values) for name, values in history.fields.items()}
     own = History(history.overlap, np.tile(history.known, size), fields)

@@ -152,6 +152,14 @@ OFFERS = (
         runner=Runner.TRACKS,
     ),
     Offer(
+        "one row",
+        Scope(
+            (ARITHMETIC - named("varies", "by_alpha")) | _READERS | _MASKS | named("per", "unit"),
+            requires=named("one row"),
+        ),
+        runner=Runner.ONE_ROW,
+    ),
+    Offer(
         "window lanes",
         Scope(_ROW_WINDOWS, requires=named("window")),
         pays.long_groups,

@@ -14,6 +14,7 @@ class Runner(Enum):
     IN_PLACE = auto()  # `matrices.every_pair.in_place`
     PIECES = auto()  # a pipeline for each piece of the rows
     SUMMARIES = auto()  # `running.summary`
+    ONE_ROW = auto()  # `running.single`
     TRACKS = auto()  # `reading.asof.read_ahead`
 
 

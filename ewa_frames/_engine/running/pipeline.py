@@ -50,8 +50,8 @@ class Pipeline:
         self._decays = line.arrange(rows.decays)
         self._seeds = line.arrange(rows.seeds)
         self.windows = self._set_up_windows()
-        self._shifts = self._set_up_shifts()
         self.walker = Walker(route, line, rows.clocks, self.windows, history)
+        self._shifts = self._set_up_shifts()
 
     def _set_up_windows(self) -> Windows | None:
         if not (self.plan.window and self.line.size):
@@ -67,7 +67,8 @@ class Pipeline:
         if in_loop or not self.line.size:
             return {}
         shifts = {}
-        for steps in self.plan.shifts():
+        walks = [walk for walk in self.plan.walks if not self.walker.keeps_earlier(walk)]
+        for steps in {walk.shift for walk in walks} - {0}:
             earlier = self.history.tail(Field(Kind.SHIFT, number=steps)) if self.history else None
             shifts[steps] = Shift(steps, self.line, earlier)
         return shifts
@@ -98,7 +99,7 @@ class Pipeline:
         return [finished[n * width : (n + 1) * width] for n in range(len(self.plan.results))]
 
     def advance(self, blocks: Sequence[Block]) -> None:
-        """Brings the history up to date, for a plan with no shift, and makes no results."""
+        """Brings the history up to date, and makes no results. Any shift must be 1, with times."""
         if self.line.size:
             tasks = self.tasks(blocks)
             threads.each(self.walker.advance, tasks, self._work(len(tasks)))

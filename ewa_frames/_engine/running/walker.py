@@ -8,6 +8,7 @@ from ewa_frames._engine.history import Field, Fields, History, Kind
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order import times
 from ewa_frames._engine.order.timeline import Timeline
+from ewa_frames._engine.plan import Walk
 from ewa_frames._engine.routes.route import Route
 from ewa_frames._engine.rows import Clock, Output
 from ewa_frames._engine.running import centre, scan, shares
@@ -15,8 +16,9 @@ from ewa_frames._engine.running.task import Task
 from ewa_frames._engine.tracks import resumed_tracks
 from ewa_frames._engine.windows import middles
 from ewa_frames._engine.windows.window import Windowed, Windows
-from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats
+from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats, run_formula
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
+from ewa_frames._kernels.steps import scan_steps
 
 _OTHER = Field(Kind.OTHER)
 _WEIGHTS = Field(Kind.WEIGHTS)
@@ -43,6 +45,8 @@ class Walker:
         """The results of the formula, which may have other readers than the task's own."""
         if task.walk.centred:
             return centre.run(self.route, formula, task.inputs, self.line)
+        if self.keeps_earlier(task.walk):
+            return self._in_steps(task, self.line.size)
         is_own = formula is task.formula
         windowed = None
         if self.windows:
@@ -59,12 +63,32 @@ class Walker:
 
     def advance(self, task: Task) -> None:
         """Only brings the history up to date."""
+        if self.keeps_earlier(task.walk):
+            self._in_steps(task, results=0)
+            return
         windowed = None
         if self.windows:
             windowed = self.windowed(task)
         else:
             self._scan(task, task.formula, shift=0, results=0)
         self._note_latest(task, self._read_latest(task, windowed))
+
+    def keeps_earlier(self, walk: Walk) -> bool:
+        return bool(self.history and walk.keeps_earlier and not self.windows)
+
+    def _in_steps(self, task: Task, results: int) -> list[Output]:
+        """A shift of 1, from each group's track before its last step."""
+        tracks = self._resume(task)
+        assert self.history
+        assert tracks is not None
+        name = task.field(Kind.EARLIER)
+        blank = np.zeros((len(tracks), tracks.shape[1] + 1))
+        earlier = self.history.fields[name] = self.history.fields.get(name, blank).copy()
+        out = arrays.allocate(results * len(task.formula.empties))
+        tables = self.line.groups.codes, tracks.ravel(), earlier.ravel()
+        complete = run_formula(scan_steps, task.formula, task.inputs, *tables, out)
+        self._note_latest(task, self._read_latest(task, None))
+        return [Output(values, complete) for values in out.reshape(len(task.formula.empties), -1)]
 
     def _scan(
         self, task: Task, formula: Formula, shift: int, results: int | None = None
@@ -90,6 +114,8 @@ class Walker:
         assert self.history
         for number, values in enumerate(latest):
             self.history.update(task.field(Kind.VALUE, number), values, self.last >= 0)
+        if task.walk.keeps_row and not (self.windows or self.history.final):
+            self.history.update(task.field(Kind.ROW), task.inputs.values[self.last], self.last >= 0)
 
     def _read_latest(self, task: Task, windowed: Windowed | None) -> list[Floats]:
         """Each group's results as of its last row."""

@@ -16,6 +16,9 @@ from ewa_frames._stream.store import Entries
 # For each kind, which of a field's numbers are in its name.
 _NUMBERS = {
     Kind.TRACK: ("walk", "column"),
+    Kind.EARLIER: ("walk", "column"),
+    Kind.ROW: ("walk", "column"),
+    Kind.IDLE: ("walk", "column", "number"),
     Kind.VALUE: ("walk", "column", "number"),
     Kind.LAST: ("number",),
     Kind.SHIFT: ("number",),
@@ -82,7 +85,9 @@ def to_history(columns: Columns, count: int, like: History) -> History:
         tail = history.tails.setdefault(kind[0], Tail(groups, {}))
         require(np.array_equal(tail.groups, groups))
         tail.fields[field] = values.reshape(len(groups), *shape)
-    require(set(of_history(history)) - {name_of(Field(Kind.BLIND))} == set(of_history(like)))
+    needed = set(of_history(like))
+    optional = {name_of(name) for name in history.fields if name.kind in (Kind.BLIND, Kind.IDLE)}
+    require(set(of_history(history)) - optional == needed)
     return history
 
 

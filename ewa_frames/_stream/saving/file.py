@@ -3,9 +3,10 @@
 import base64
 import io
 import json
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +15,18 @@ from ewa_frames._call.call import to_rows
 from ewa_frames._engine import execute
 from ewa_frames._engine.history import History
 from ewa_frames._engine.rows import Clock
-from ewa_frames._stream.saving import columns, durable, format_1
+from ewa_frames._stream.saving import columns, durable, format_1, format_2
 from ewa_frames._stream.saving.checksum import checksum
 from ewa_frames._stream.saving.columns import require
 from ewa_frames._stream.saving.labels import from_json, to_json
 from ewa_frames._stream.schema import Schema
-from ewa_frames._stream.state import StreamState
+from ewa_frames._stream.state import Counts, StreamState
 
-VERSION = 2
+VERSION = 3
 _HEADER, _CHECKSUM = b"ewa_frames", b"ewa_frames.crc32"
 _DAMAGE = pa.ArrowException, OSError, ValueError, TypeError, LookupError, AttributeError
 
+Place = str | os.PathLike[str] | IO[bytes]
 Options = Mapping[str, object]
 Start = Callable[[Options], StreamState]  # checks the options, and gives a state with no rows
 
@@ -32,36 +34,64 @@ Start = Callable[[Options], StreamState]  # checks the options, and gives a stat
 class Content(NamedTuple):
     options: Options
     state: StreamState
+    metadata: str = "{}"  # the caller's own, as JSON
 
 
 class _NewerFormat(Exception):
     """Its argument is the file's version."""
 
 
-def save(path: Path, content: Content, start: Start) -> None:
+def save(place: Place, content: Content, start: Start) -> None:
+    _require_binary(place, "save", "write")
     data = _encode(content)
     try:
         _decode(data, start)
     except _DAMAGE as error:
         raise ValueError(
-            f"this stream's state would not load again, so {path} is left as it was: {error}"
+            f"this stream's state would not load again, so {_name(place)} is left as it was: "
+            f"{error}"
         ) from error
-    durable.replace(path, data)
+    if isinstance(place, str | os.PathLike):
+        durable.replace(Path(place), data)
+    elif isinstance(place, io.RawIOBase):  # whose `write` may take only some of the bytes
+        buffered = io.BufferedWriter(place)
+        buffered.write(data)
+        buffered.detach()
+    else:
+        place.write(data)
+        place.flush()
 
 
-def load(path: Path, start: Start) -> Content:
-    data = path.read_bytes()
+def load(place: Place, start: Start) -> Content:
+    _require_binary(place, "load", "read")
+    data = Path(place).read_bytes() if isinstance(place, str | os.PathLike) else place.read()
+    if not data and hasattr(place, "seek"):
+        raise ValueError("the file is empty, or at its end: after save, call .seek(0) on it first")
     try:
         return _decode(data, start)
     except _NewerFormat as version:
         raise ValueError(
-            f"{path} has state format {version}, from a newer ewa_frames; this one reads up to "
-            f"{VERSION}. Upgrade ewa_frames"
+            f"{_name(place)} has state format {version}, from a newer ewa_frames; this one reads "
+            f"up to {VERSION}. Upgrade ewa_frames"
         ) from None
     except _DAMAGE as error:
         raise ValueError(
-            f"{path} is truncated or damaged, or was not written by Stream.save"
+            f"{_name(place)} is truncated or damaged, or was not written by Stream.save"
         ) from error
+
+
+def _require_binary(place: object, call: str, method: str) -> None:
+    if isinstance(place, io.TextIOBase):
+        raise TypeError(f'{call} needs a binary file: open it with mode="{method[0]}b"')
+    if not (isinstance(place, str | os.PathLike) or hasattr(place, method)):
+        raise TypeError(
+            f"{call} takes a path or a binary file object; got {type(place).__name__}. For bytes, "
+            "use io.BytesIO"
+        )
+
+
+def _name(place: Place) -> str:
+    return str(place) if isinstance(place, str | os.PathLike) else "the file"
 
 
 def _encode(content: Content) -> bytes:
@@ -70,14 +100,16 @@ def _encode(content: Content) -> bytes:
     state = content.state
     keys = {f"key.{number}": key for number, key in enumerate(state.groups.keys())}
     key_types = pa.schema({name: key.type for name, key in keys.items()})
-    saved = columns.of_history(state.store.read(state.slots(), state.overlap))
+    saved = columns.of_history(state.store.read(state.slots()))
     fields = {
         "version": VERSION,
         "options": to_json(dict(content.options)),
         "layout": to_json(state.schema._asdict()) if state.schema else None,
         "times": columns.time_dtypes(saved),
         "keys": base64.b64encode(key_types.serialize()).decode(),
-        "skipped": state.skipped,
+        "skipped": state.counts.skipped,
+        "late": state.counts.late,
+        "metadata": content.metadata,
     }
     header = json.dumps(fields).encode()
     table = pa.table(
@@ -115,10 +147,12 @@ def _decode(data: bytes, start: Start) -> Content:
         keys = columns.keys(table, header["keys"])
     if header["layout"]:
         schema = Schema(**header["layout"])
+        if header["version"] < 3:
+            saved = format_2.columns(saved, state.request.plan, header["version"])
         history = columns.to_history(saved, table.num_rows, _example(state, schema))
         _fill(state, schema, keys, history)
-    state.adopt(state, int(header.get("skipped", 0)))
-    return Content(options, state)
+    state.adopt(state, Counts(int(header.get("skipped", 0)), int(header.get("late", 0))))
+    return Content(options, state, header.get("metadata", "{}"))
 
 
 def _fill(state: StreamState, schema: Schema, keys: list[pa.Array], history: History) -> None:
@@ -137,6 +171,6 @@ def _example(state: StreamState, schema: Schema) -> History:
     in_numbers = all(duration.is_number for duration in plan.durations())
     clock = Clock(np.zeros(1, float if in_numbers else "M8[s]"))
     rows = rows._replace(clocks=(clock,) * len(schema.zones), on=(one,) * plan.regressors)
-    history = History(state.overlap, np.zeros(1, bool))
+    history = History("ties", np.zeros(1, bool))
     execute.results(plan, rows, [one] * schema.width(state.request), history)
     return history

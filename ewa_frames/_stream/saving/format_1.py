@@ -82,6 +82,8 @@ def columns(saved: Columns, request: Request) -> Columns:
     outdated = "shift/", "window/decays"
     found = {name: column for name, column in saved.items() if not name.startswith(outdated)}
     for name in saved:
+        if name.startswith("value."):  # a walk had only one reader
+            found[f"{name}.0"] = found.pop(name)
         if name.startswith("shift/result."):
             found |= _shift(saved, request, name.removeprefix("shift/result."))
     return found

@@ -1,6 +1,7 @@
-"""Options and column labels in JSON's terms."""
+"""Options, column labels and the caller's metadata in JSON's terms."""
 
 import datetime as dt
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +46,23 @@ def _single(value: object) -> object:
             f"cannot save {value!r}: give options as numbers or text, and columns by name"
         )
     return value
+
+
+def metadata_as_json(metadata: object) -> str:
+    """It must come back from a file just as it is."""
+    if not isinstance(metadata, dict):
+        raise TypeError(f'metadata must be a dict, such as {{"offset": 7}}; got {metadata!r}')
+    rule = (
+        "metadata must be JSON: text as keys, and as values text, finite numbers, booleans, None, "
+        "lists and dicts"
+    )
+    try:
+        text = json.dumps(metadata, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{rule}. {error}: convert it with int(), float() or str()") from None
+    if json.loads(text) != metadata:
+        raise TypeError(f"{rule}. Convert its other keys with str(), and its tuples with list()")
+    return text
 
 
 def from_json(item: dict[str, object]) -> object:

@@ -31,7 +31,7 @@ def of_state(state: StreamState, where: object, naming: Naming, at: object = Non
         return asof.table(source, asof.as_where(where), at)
     if state.schema is None:
         return pa.table({}).to_pandas()
-    history = state.store.read_fields(state.slots(), state.overlap)
+    history = state.store.read_fields(state.slots())
     return frames.current(state.request, state.schema, naming, state.groups.keys(), history)
 
 
@@ -81,7 +81,7 @@ def _as_rows(
     )
     if not rows.any_take_part():
         return execute.results(plan, rows, [blank] * columns)
-    history = state.store.read_fields(slots, "ties")
+    history = state.store.read_fields(slots)
     if state.schema:
         history.fields[last_time(0)] = history.fields[last_time(0)].astype(clock.values.dtype)
     history.tails = state.store.read_tails(slots, plan, rows)

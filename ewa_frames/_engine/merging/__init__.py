@@ -1,0 +1,1 @@
+"""Makes one history of two, whose rows may lie in any order in time."""

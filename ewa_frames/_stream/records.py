@@ -1,0 +1,135 @@
+"""Records, which are dicts of single values, as a frame that a stream can read."""
+
+import math
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import chain
+from typing import TypeGuard
+
+import numpy as np
+import pandas as pd
+
+from ewa_frames._call.host import Content, Host, Matrices, NewColumns, each_new, host_for
+from ewa_frames._columns import Column, numbers
+from ewa_frames._engine.rows import Block, Output
+from ewa_frames._jit import Floats
+from ewa_frames._stream.store import Entries
+
+Record = Mapping[Hashable, object]
+
+_CONTENTS: dict[str, Content] = {"integer": "integers", "boolean": "booleans", "string": "text"}
+
+
+def are_records(data: object) -> TypeGuard[Record | list[Record]]:
+    if isinstance(data, list):
+        return bool(data) and isinstance(data[0], Mapping)
+    return isinstance(data, Mapping)
+
+
+class Records(Host):
+    """Each record must have the fields that are read, and keeps any others of its own."""
+
+    is_frame = True
+
+    def __init__(self, data: Record | list[Record]) -> None:
+        self.data = data
+        self._records = data if isinstance(data, list) else [data]
+        for number, record in enumerate(self._records):
+            if not isinstance(record, Mapping):
+                raise TypeError(f"item {number} of the records must be a dict; got {record!r}")
+        self.size = len(self._records)
+        self.labels = list(dict.fromkeys(chain.from_iterable(self._records)))
+        self._places = {label: position for position, label in enumerate(self.labels)}
+        self._columns: dict[int, Entries] = {}
+
+    def resolve(self, option: str, spec: object) -> tuple[list[Column], list[int]]:
+        self._require(self.find(spec))
+        return super().resolve(option, spec)
+
+    def block(self, position: int) -> Block:
+        self._require([position])
+        return super().block(position)
+
+    def presence(self, position: int) -> Block:
+        self._require([position])
+        return super().presence(position)
+
+    def _require(self, positions: list[int]) -> None:
+        for label in self.labels_at(positions):
+            for number, record in enumerate(self._records):
+                if label not in record:
+                    raise ValueError(_lacks(f"record {number}", label))
+            _refuse_columns(label, self._records[0][label])
+
+    def column(self, position: int) -> Entries:
+        """With None for the records that lack the field."""
+        if position not in self._columns:
+            values = [record.get(self.labels[position]) for record in self._records]
+            dtype = np.float64 if set(map(type, values)) == {float} else object
+            self._columns[position] = np.fromiter(values, dtype, self.size)
+        return self._columns[position]
+
+    def cells(self, position: int) -> Entries:
+        return self.column(position)
+
+    def numeric(self) -> list[int]:
+        return [p for p in self._places.values() if numbers.holds_only_numbers(self.column(p))]
+
+    def contents(self) -> tuple[Content, ...]:
+        inferred = (pd.api.types.infer_dtype(self.column(p)) for p in self._places.values())
+        return tuple(_CONTENTS.get(kind, "other") for kind in inferred)
+
+    def find(self, label: Hashable) -> list[int]:
+        return [self._places[label]] if label in self._places else []
+
+    def unknown(self, option: str, label: object) -> ValueError:
+        which = "record 0" if isinstance(self.data, list) else "the record"
+        return ValueError(f"{option} names a field that is not there: {_lacks(which, label)}")
+
+    def code_for(self, positions: Collection[int], keys: Sequence[Hashable]) -> str:
+        first = "data[0]" if isinstance(self.data, list) else "data"
+        return f"[name for name in {first} if name not in {self.other_labels(positions)}]"
+
+    def frame(self, new: list[NewColumns]) -> object:
+        fields = {}
+        for source, label, output in each_new(new):
+            fields[self.labels[source] if label is None else label] = _listed(output.values)
+        return self._with(fields)
+
+    def appended(self, labels: Sequence[Hashable], outputs: list[Output]) -> object:
+        pairs = zip(labels, outputs, strict=True)
+        return self._with({label: _listed(output.values) for label, output in pairs})
+
+    def matrices(self, new: Matrices, kept: list[int]) -> object:
+        """A record stays one: each column of its matrix is a dict, by the names of the rows."""
+        columns = chain.from_iterable(block.T for block in new.values)
+        fields = {}
+        for label, column in zip(new.labels, columns, strict=True):
+            by_record = column.reshape(self.size, len(new.names))
+            fields[label] = [dict(zip(new.names, _listed(row), strict=True)) for row in by_record]
+        return self._with(fields)
+
+    def _with(self, fields: Mapping[Hashable, Sequence[object]]) -> object:
+        records = [dict(record) for record in self._records]
+        for label, values in fields.items():
+            for record, value in zip(records, values, strict=True):
+                record[label] = value
+        return records if isinstance(self.data, list) else records[0]
+
+
+host_for.register(Records, lambda records: records)
+
+
+def _listed(results: Floats) -> list[float | None]:
+    return [None if math.isnan(result) else result for result in results.tolist()]
+
+
+def _lacks(record: str, label: object) -> str:
+    return f"{record} lacks the field {label!r}. For a missing value, give it as None"
+
+
+def _refuse_columns(label: Hashable, value: object) -> None:
+    if isinstance(value, Collection) and not isinstance(value, str | bytes | tuple):
+        raise TypeError(
+            f"a dict is one record, but its field {label!r} is a {type(value).__name__}. For a "
+            "dict of columns, give pd.DataFrame(data)"
+        )

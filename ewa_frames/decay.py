@@ -22,6 +22,8 @@ SPELLINGS: dict[str, _Spelling] = {
 
 
 def is_number(value: object) -> TypeGuard[float]:
+    if type(value) in (float, int):  # the test for `Real` is slow
+        return True
     return isinstance(value, Real) and not isinstance(value, bool) and not _is_duration(value)
 
 
@@ -78,15 +80,7 @@ class Decay:
     ) -> None:
         values = (beta, effective_window, alpha, span, com, halflife)
         name, value = only_spelling(dict(zip(SPELLINGS, values, strict=True)))
-        bounds, holds, convert = SPELLINGS[name]
-        if not is_number(value):
-            raise TypeError(f"{name} must be a number, {bounds}; got {value!r}")
-        if not (is_finite(value) and holds(value)):
-            message = f"{name} must be a finite number, {bounds}; got {value!r}"
-            if name in ("beta", "alpha") and 1 < value < math.inf:
-                message += f". To average over about {value} rows, use effective_window={value}"
-            raise ValueError(message)
-        self._beta, self._alpha = convert(float(value))
+        self._beta, self._alpha = _converted(name, value)
 
     @property
     def beta(self) -> float:
@@ -132,6 +126,26 @@ class Decay:
 
     def __hash__(self) -> int:
         return hash(self._beta)
+
+
+def _converted(name: str, value: object) -> tuple[float, float]:
+    """The beta and the alpha of one spelling."""
+    bounds, holds, convert = SPELLINGS[name]
+    if not is_number(value):
+        raise TypeError(f"{name} must be a number, {bounds}; got {value!r}")
+    if not (is_finite(value) and holds(value)):
+        message = f"{name} must be a finite number, {bounds}; got {value!r}"
+        if name in ("beta", "alpha") and 1 < value < math.inf:
+            message += f". To average over about {value} rows, use effective_window={value}"
+        raise ValueError(message)
+    return convert(float(value))
+
+
+def spelled(name: str, value: object) -> Decay:
+    """The decay that one spelling gives."""
+    decay = Decay.__new__(Decay)
+    decay._beta, decay._alpha = _converted(name, value)
+    return decay
 
 
 def exactly(beta: float, alpha: float) -> Decay:

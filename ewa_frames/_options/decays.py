@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ewa_frames._engine.plan import Duration
 from ewa_frames._options.durations import DURATIONS, as_text, parse_duration
 from ewa_frames._options.settings import Settings
-from ewa_frames.decay import Decay
+from ewa_frames.decay import Decay, spelled
 
 _HALF = Decay(0.5)
 _BY_E = Decay(1 / math.e)
@@ -98,7 +98,7 @@ def _decay(settings: Settings, written: object) -> Decay:
     if isinstance(written, Decay) and spelling == "beta":
         decay = written
     else:
-        decay = Decay(**{spelling: written})  # type: ignore[arg-type]  # it checks the type
+        decay = spelled(spelling, written)
     if decay.beta == 1 and not _is_plain_window(settings):
         raise ValueError(
             f"{spelling}={written!r} never forgets: beta must be below 1, except with a window and "

@@ -93,6 +93,11 @@ def test_tables_and_tools_take_the_index():
     for where in (later, pd.DataFrame(index=later)):
         assert_right(DATED.ewa.asof(where, halflife="1D", statistic="sum")["x"], [2])
         assert_right(stream.asof(where)["x"], [2])
+    asked = pd.DataFrame({"day": later, "when": later})
+    assert_right(DATED.ewa.asof(asked, halflife="1D", statistic="sum")["x"], [2])
+    with pytest.raises(ValueError, match="at="):
+        stream.asof(asked)
+    assert_right(stream.asof(asked, at="when")["x"], [2])
     assert_right(DATED["x"].ewa(halflife="1D", at=DAYS, shift=1), [np.nan, *MEAN[:2]])
     assert_right(DATED.ewa.plot(halflife="1D").lines[-1].get_ydata(), MEAN)
     series = pd.Series([3.0, 5, 4, 6, 5, 7, 6, 8], pd.date_range("2024", periods=8, freq="2D"))

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar, cast
 
 import pandas as pd
@@ -114,7 +114,3 @@ def _frozen(value: Value) -> Value:
     if isinstance(value, list) and _HASHABLE.issuperset(map(type, value)):
         return cast(Value, _Frozen(value))
     return value
-
-
-def require_moments(request: Request, given: Collection[str], call: str) -> None:
-    request.refuse_for(call)

@@ -62,9 +62,6 @@ class Request(NamedTuple):
         """Raises if the table refuses this request in another of its `CALLS` or `PLACES`."""
         refuse_clashes(self.settings, self.traits, *more)
 
-    def refuse_in_chunks(self, place: str) -> None:
-        self.refuse_for(place)
-
     def with_data(self, per_row: dict[str, list[Any]], columns: object) -> "Request":
         fields = list(self)  # every call with a per-row option comes here, and `_replace` is slow
         fields[_PER_ROW] = per_row | self.per_row

@@ -13,8 +13,9 @@ from typing import Any, Self, TypeVar, Unpack, get_args, overload
 from numpy.typing import NDArray
 
 from ewa_frames._call.host import is_label
-from ewa_frames._options.declared import AnyOptions, Beta, Listed, Series, documented
-from ewa_frames._options.parse import parse, require_moments
+from ewa_frames._options.declared import AnyOptions, Beta, Listed, Series
+from ewa_frames._options.help import documented
+from ewa_frames._options.parse import parse
 from ewa_frames._stream import merging, tables
 from ewa_frames._stream.late import Overlap
 from ewa_frames._stream.one_record import OneRecord
@@ -61,11 +62,8 @@ class Stream:
         given = {name: _owned(v) for name, v in {"beta": beta, "other": other, **options}.items()}
         if bias_correct is not True:
             given["bias_correct"] = bias_correct
-        request = parse(statistic, given)
+        request = parse(statistic, given, call="a Stream")
         require_names(request.per_row, "Stream takes column or index-level names")
-        request.refuse_in_chunks("a Stream")
-        if request.streaming:
-            raise TypeError("a Stream always streams: leave out streaming=True")
         if overlap == "skip" and not {"times", "order_by"} & request.per_row.keys():
             raise ValueError(
                 'overlap="skip" needs times or order_by, to know which rows it has seen'
@@ -79,7 +77,7 @@ class Stream:
         self._naming = tables.Naming.of(request.per_row)
         self._locks: dict[int, AbstractContextManager[bool]] = {}
 
-    documented(__init__, ["at", "center", "streaming"])
+    documented(__init__)
 
     @property
     def _turn(self) -> AbstractContextManager[bool]:
@@ -144,7 +142,7 @@ class Stream:
         >>> stream.asof([1, 3])["count"].tolist()
         [1.5, 0.375]
         """
-        require_moments(self._state.request, self._state.request.per_row, "asof")
+        self._state.request.refuse_for("asof")
         with self._turn:
             if type(where) is dict and (result := self._one_record.asof(self._state, where, at)):
                 return result

@@ -12,6 +12,7 @@ from ewa_frames._call.host import Host
 from ewa_frames._columns import clocks
 from ewa_frames._engine.rows import Clock, Outputs
 from ewa_frames._jit import Flags, Indices
+from ewa_frames._options.index_clock import IndexAsClock
 from ewa_frames._options.request import Request
 from ewa_frames._stream.keys import KeyTable
 from ewa_frames._stream.schema import Schema
@@ -71,6 +72,8 @@ def _without_residuals(source: Readable, columns: int) -> Readable:
 def _for_each_row(source: Readable, host: Host, at: object) -> object:
     """A frame of keys and times, with the results appended."""
     request, schema, naming, groups, read = source
+    if at is None and isinstance(naming.specs["times"][0], IndexAsClock):
+        at = _in_place_of_the_index(host, naming.labels["times"][0])
     if at is None:
         columns = naming.find(host, ["group_by", "times"], "where")
     else:
@@ -83,6 +86,15 @@ def _for_each_row(source: Readable, host: Host, at: object) -> object:
     if taken := [name for name in schema.names if host.find(name)]:
         raise ValueError(f"where has a column {taken[0]!r} already: drop it, or give a suffix")
     return frames.matrices_beside(host, len(host.labels), schema, outputs)
+
+
+def _in_place_of_the_index(where: Host, label: object) -> object:
+    """The column that is named like the data's index, or None for where's own index."""
+    if where.find(label):
+        return label
+    if where.index_of_times() is None:
+        raise ValueError("where has no index of times, so name its column of them with at=")
+    return None
 
 
 def _for_each_group(source: Readable, times: object, columns: int) -> object:

@@ -227,7 +227,10 @@ def test_the_readers_arguments_that_an_error_gives(cells, numbers, columns):
         np.testing.assert_array_equal(read.ewa(0, keep_missing=True), numbers)
 
 
-@pytest.mark.parametrize("cells", [["8", "2"], [" 8", "2 "], ["$8", "$2"], ["8 %", "2 %"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["8", "2"], [" 8", "2 "], ["$8", "$2"], ["8 %", "2 %"], ["8.0 m/s", "2 m/s"], ["8kg", "2kg"]],
+)
 def test_the_conversion_that_an_error_gives(cells):
     with pytest.raises(TypeError, match="convert it with") as error:
         pd.Series(cells).ewa(0.5)
@@ -265,6 +268,7 @@ def test_a_groupby_selection_is_a_choice():
         ["nan", "nan", "nan", "1e-3"],
         ["7 °C", "8 °C", "9°", "warm"],
         ["$5", "12 %", "(1 200)", " 7 "],
+        ["5.0 min", "2.8 min", None, "7 min"],
     ],
 )
 def test_numbers_as_text_do_not_come_back_raw(call, text):
@@ -280,11 +284,73 @@ def test_a_sparse_text_column_is_judged_by_its_values(call):
 
 
 @pytest.mark.parametrize(
-    "text", ["2024-01-02", "01.02.2024", "1/2/24", "20240102", "12:30", "1.2.3", "007", "A1", ""]
+    "text",
+    [
+        "2024-01-02",
+        "01.02.2024",
+        "1/2/24",
+        "20240102",
+        "12:30",
+        "1.2.3",
+        "007",
+        "A1",
+        "",
+        "36 months",
+        "1h",
+    ],
 )
 def test_other_text_is_kept(call, text):
     result = call({"note": [text] * 2, "x": [8.0, 2.0]})
     assert (values(result, "note"), values(result, "x")) == ([text] * 2, [8, 4])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_number"),
+    [("{} MWh", True), ("1,{}00 MWh", True), ("{}th", False), ("{} Jan", False), ("{} PM", False)],
+)
+def test_many_whole_numbers_with_one_unit_are_numbers(pattern, is_number):
+    frame = pd.DataFrame({"v": [pattern.format(n) for n in range(4, 10)], "x": 1.0})
+    if not is_number:
+        assert frame.ewa(0.5).equals(frame)
+        return
+    with pytest.raises(ValueError, match="'v' holds numbers as text") as error:
+        frame.ewa(0.5)
+    converted = eval("frame.v" + re.search(r"convert it with (.*) \(Polars", str(error.value))[1])
+    assert converted[0] in (4, 1400)
+
+
+@pytest.mark.parametrize("cells", [["\uff18", "2"], ["\uff18\uff0e\uff15", "2"], ["8 kg", "2 g"]])
+def test_no_advice_would_lose_or_mix_up_numbers(cells):
+    with pytest.raises(TypeError, match=r"save the file with plain numbers in it$"):
+        pd.Series(cells).ewa(0.5)
+
+
+@pytest.mark.parametrize("options", [{}, {"group_by": "k"}])
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    "file",
+    ["k;x\na;8\na;2", "k\tx\na\t8\na\t2", "Sales,,\nk,x,y\na,8,1\na,2,1", "sep=,\nk,x\na,8\na,2"],
+)
+def test_a_file_that_was_read_in_the_wrong_way(file, library, options):
+    with pytest.raises(ValueError, match=r"sep=|skiprows=") as error:
+        ewa_frames.mean(library.read_csv(io.StringIO(file)), 0.5, **options)
+    pandas, polars = re.search(r"(?:with|give) (\S+) \(Polars: (.*)\)$", str(error.value)).groups()
+    advice = re.sub("=$", "=1", pandas if library is pd else polars)
+    read = library.read_csv(io.StringIO(file), **eval(f"dict({advice})"))
+    assert list(read.ewa(0.5, **options)["x"]) == [8, 4]
+
+
+@pytest.mark.parametrize("pattern", ["%b %Y", "%B %Y", "%b-%y", "%m/%Y", " %b %d %Y", "%d.%m.%Y "])
+def test_months_and_padded_dates_that_only_fall(pattern):
+    months = pd.date_range("2023-11-01", periods=5, freq="MS").strftime(pattern)
+    assert pd.DataFrame({"when": months, "x": DOUBLING}).ewa(0.5)["x"].iloc[-1] == 11
+    frame = pd.DataFrame({"when": months[::-1], "x": DOUBLING})
+    with pytest.raises(ValueError, match="'when' runs newest first") as error:
+        frame.ewa(0.5)
+    frame["when"] = pd.to_datetime(
+        frame["when"], format=re.findall('format="(.*?)"', str(error.value))[0]
+    )
+    assert frame.ewa(0.5, order_by="when")["x"].iloc[-1] == 16
 
 
 def test_a_key_may_be_numbers_as_text(call):

@@ -221,6 +221,8 @@ def _by_default(host: Host, used: Used) -> list[int]:
 
 def _nothing_to_smooth(host: Host, columns: dict[int, Column]) -> str:
     problem = "the frame has no numeric column that no option uses"
+    if misread := host.misreading():
+        return f"{problem}. {misread}"
     ways = {p: written.way_to_numbers(columns[p]) for p in list(columns)[:99]}
     for position, way in ways.items():
         label, content = host.labels[position], host.contents()[position]

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ewa_frames._call.host import Dates, Host, spread, to_column
 from ewa_frames._columns import Coded, clocks
+from ewa_frames._columns.written import MONTH
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.times import only_falls
@@ -23,13 +24,21 @@ FEWEST = 5  # distinct dates that only fall, which is unlikely to be chance
 ISO = "ISO8601"
 
 _ISO = re.compile(r"\s*\d{4}-\d\d(?!\d)")
-_OTHER_DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d\d?,? \d{4}")
+_OTHER_DATE = re.compile(
+    rf"""(?x)\s*(?:
+    \d{{1,4}}[-/. ]\w{{1,9}}[-/. ]\d{{1,4}}\b
+    | {MONTH}[- ]\d
+    | (?:\d\d?/\d{{4}}|\d{{4}}/\d\d?)\s*$
+    )"""
+)
 _DAYS = [
     *(mark.join(order) for mark in "/-." for order in ("mdY", "dmY", "mdy", "dmy", "Ymd")),
     *("d-b-Y", "d-b-y", "d b Y", "d B Y", "b d, Y", "B d, Y", "b d Y"),
 ]
 _HOURS = ["", " H:M", " H:M:S", " I:M p", " I:M:S p"]
-_FORMATS = [re.sub(r"(\w)", r"%\1", day + hour) for day, hour in product(_DAYS, _HOURS)]
+_MONTHS = ["b Y", "B Y", "b-Y", "b-y", "m/Y", "Y/m"]
+_LAYOUTS = [day + hour for day, hour in product(_DAYS, _HOURS)] + _MONTHS
+_FORMATS = [re.sub(r"(\w)", r"%\1", layout) for layout in _LAYOUTS]
 
 
 class _Reading(NamedTuple):
@@ -106,8 +115,11 @@ def _formats_of(text: str) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=256)
 def _formats_of_shape(text: str) -> tuple[str, ...]:
+    before = " " if text[0].isspace() else ""
+    after = " " if text[-1].isspace() else ""
     formats = []
-    for pattern in _FORMATS:
+    for bare in _FORMATS:
+        pattern = f"{before}{bare}{after}"
         with contextlib.suppress(ValueError):
             dt.datetime.strptime(text, pattern)
             formats.append(pattern)

@@ -161,11 +161,11 @@ def _holds_numbers(host: Host, position: int) -> bool:
             break
     else:
         return False
-    votes = [written.meaning(written.as_text(cells.item(row))) for row in spread(size)]
-    if len(votes) - votes.count("mark") < FEWEST_VOTES:
+    sample = [written.as_text(cells.item(row)) for row in spread(size)]
+    if len([text for text in sample if written.meaning(text) != "mark"]) < FEWEST_VOTES:
         texts = written.distinct_texts(host.column(position))
-        votes = [written.meaning(texts[number]) for number in spread(len(texts))]
-    return votes.count("number") > votes.count("word")
+        sample = [texts[number] for number in spread(len(texts))]
+    return written.are_mostly_numbers(sample)
 
 
 def _message(host: Host, request: Request, smoothed: list[int], found: Findings) -> str:
@@ -196,7 +196,7 @@ class _Message:
         first, *others = self.found.texts
         columns = map(self.host.column, self.found.texts)
         texts = list(dict.fromkeys(t for column in columns for t in written.distinct_texts(column)))
-        example = next(text for text in texts if written.meaning(text) == "number")
+        example = next(text for text in texts if written.meaning(text) in ("number", "quantity"))
         also = f", and so do {self._listed(others)}" if others else ""
         name = self._listed([first])[1:-1]
         return (

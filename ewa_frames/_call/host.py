@@ -1,6 +1,7 @@
 """What every host adapter offers, and the rules that they share."""
 
 import functools
+import json
 import re
 import textwrap
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -20,6 +21,8 @@ from ewa_frames._options.refusals import lack_of_times
 
 SAMPLE = 16  # about how many values stand for a column of text or objects
 HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options
+_SEPARATOR = re.compile(r"[;\t|]")
+_UNNAMED = re.compile(r"Unnamed: \d+|_duplicated_\d+|")  # what readers make of a blank header
 Label = Any  # of a column: pandas takes whatever can be hashed
 Content = Literal["integers", "booleans", "dates", "text", "other"]
 # For each `Host.library`, the way to its own frame from an Arrow table and the columns' labels.
@@ -234,9 +237,23 @@ class Host:
     def listing(self) -> str:
         return textwrap.shorten(", ".join(map(repr, self.labels[:99])), 300, placeholder=" ...")
 
+    def misreading(self) -> str:
+        """Advice, if a frame's labels show that its file was read in the wrong way."""
+        names = [str(name) for name in self.names()[:99]]
+        if len(names) == 1 and (mark := _SEPARATOR.search(names[0])):
+            quoted = json.dumps(mark[0])
+            return f"Read the file with sep={quoted} (Polars: separator={quoted})"
+        if any(map(_UNNAMED.fullmatch, names[1:])) and not self.numeric():
+            return "If lines stand above the file's header, give skiprows= (Polars: skip_rows=)"
+        return ""
+
     def unknown(self, option: str, label: object) -> ValueError:
         if self.is_frame:
             known = f"the columns are {self.listing()}"
+            if misread := self.misreading():
+                return ValueError(
+                    f"{option} names {label!r}, which is not a column: {known}. {misread}"
+                )
         else:
             known = "a series or array has no other columns, so use a frame with that column"
             known += ", or pass the values themselves"

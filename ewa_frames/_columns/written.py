@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import filterfalse
 from typing import Literal
@@ -13,12 +14,15 @@ import pyarrow as pa
 
 from ewa_frames._columns import Array, Coded, Column, is_text, widened
 
-Meaning = Literal["number", "mark", "word"]  # a mark stands for a missing number
+# A quantity is a number with a word for its unit, and a mark stands for a missing number.
+Meaning = Literal["number", "quantity", "mark", "word"]
 
 ONLY_COUNT = "only count takes values of any kind"
 _LONGEST = 40  # characters in a number
 _AT_EACH_END = 1 << 15  # rows of a long column that stand for all of it
 _MOST_MARKS = 4  # that are worth listing
+_FEWEST_QUANTITIES = 6  # distinct whole ones, below which they may be labels such as "36 months"
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NUMBER = re.compile(
     r"""(?xi)\s*
     (?!0\d|(?:19|20)\d\d[01]\d[0-3]\d$)  # not a padded code, nor a date
@@ -30,6 +34,9 @@ _MARK = re.compile(
     r"(?i)\s*(?:[-+]?(?:nan|inf|infinity)|n/?a|null|none|\#[a-z/0]+[!?]?|[-\u2013\u2014.?*]*)\s*"
 )
 _UNIT = re.compile(r"[%$€£¥]|°[CF]?")
+_QUANTITY = re.compile(  # but no date, time of day or rank
+    rf"\s*([-+]?[\d.,]*\d)\s*(?!{MONTH}|(?i:[ap]m|st|nd|rd|th)\b)([A-Za-zµ/²³]{{1,8}})\s*"
+)
 # Separators of thousands and of decimals, the most usual first.
 _STYLES = ("", "."), (",", "."), ("", ","), (".", ","), (" ", "."), (" ", ","), ("'", ".")
 
@@ -38,9 +45,32 @@ _STYLES = ("", "."), (",", "."), ("", ","), (".", ","), (" ", "."), (" ", ","), 
 def meaning(text: str) -> Meaning:
     if len(text) > _LONGEST:
         return "word"
-    if _NUMBER.fullmatch(text):
+    if _NUMBER.fullmatch(text) or _NUMBER.fullmatch(unicodedata.normalize("NFKC", text)):
         return "number"
+    if (quantity := _QUANTITY.fullmatch(text)) and _NUMBER.fullmatch(quantity[1]):
+        return "quantity"
     return "mark" if _MARK.fullmatch(text) else "word"
+
+
+def are_mostly_numbers(texts: list[str]) -> bool:
+    """Whether numbers outnumber words. Quantities count if they look like measurements."""
+    votes = list(map(meaning, texts))
+    numbers = votes.count("number")
+    words = votes.count("word")
+    quantities = [text for text, vote in zip(texts, votes, strict=True) if vote == "quantity"]
+    if _are_measured(quantities):
+        return numbers + len(quantities) > words
+    return numbers > words + len(quantities)
+
+
+def _are_measured(quantities: list[str]) -> bool:
+    if len(_unit_words(quantities)) != 1:
+        return False
+    return len(set(quantities)) >= _FEWEST_QUANTITIES or any("." in text for text in quantities)
+
+
+def _unit_words(texts: list[str]) -> set[str]:
+    return {found[2] for found in map(_QUANTITY.fullmatch, texts) if found}
 
 
 def distinct_texts(column: Column) -> list[str]:
@@ -127,15 +157,17 @@ def way_to_read(texts: list[str]) -> str:
 
 
 def _without_units(numbers: list[str]) -> str:
-    """A conversion that drops signs such as $ and %, if that is all it takes."""
-    units = sorted({unit for text in numbers for unit in _UNIT.findall(text)})
-    styles = _styles_of(_UNIT.sub("", text) for text in numbers)
-    if not (units and styles):
+    """A conversion that drops signs such as $ and %, or one unit, if that is all it takes."""
+    signs = "".join(sorted({sign for text in numbers for sign in _UNIT.findall(text)}))
+    words = sorted(_unit_words(numbers))
+    if len(words) > 1:
+        return ""  # which would need converting to one another
+    bare = (_UNIT.sub("", text).replace("".join(words), "") for text in numbers)
+    styles = _styles_of(bare)
+    if not styles or styles[0][1] != ".":
         return ""
-    thousands, decimal = styles[0]
-    if decimal != ".":
-        return ""
-    dropped = _quoted(f"[{''.join(units)}{thousands}]")
+    characters = signs + styles[0][0]
+    dropped = _quoted("|".join([*words, f"[{characters}]"] if characters else words))
     return (
         f'convert it with .str.replace({dropped}, "", regex=True).astype(float) '
         f'(Polars: .str.replace_all({dropped}, "").str.strip_chars().cast(float))'
@@ -144,7 +176,7 @@ def _without_units(numbers: list[str]) -> str:
 
 def _is_number(text: str) -> bool:
     """A padded code such as 007 is one too, once the column is known to hold numbers."""
-    return meaning(text) == "number" or bool(_styles_of([text]))
+    return meaning(text) in ("number", "quantity") or bool(_styles_of([text]))
 
 
 def _styles_of(numbers: Iterable[str]) -> list[tuple[str, str]]:
@@ -156,7 +188,7 @@ def _styles_of(numbers: Iterable[str]) -> list[tuple[str, str]]:
 def _pattern(thousands: str, decimal: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d?\d?(?:{re.escape(thousands)}\d\d\d?)*{re.escape(thousands)}\d{{3}}"
     point = re.escape(decimal)
-    return re.compile(rf"[-+]?(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?")
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 def _reader_arguments(marks: list[str], styles: list[tuple[str, str]]) -> str:

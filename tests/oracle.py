@@ -11,6 +11,11 @@ def is_value(value):
     return value is not None and math.isfinite(value)
 
 
+def quantile(values, weights, q):
+    around = np.quantile(values, [q - 1e-9, q + 1e-9], weights=weights, method="inverted_cdf")
+    return around[0] / 2 + around[1] / 2
+
+
 def expected_at(statistic, x, at, times, shift=None, **options):
     """Each row is read as a last one, with no weight, after its group's rows that are known."""
     shift = int(statistic == "zscore") if shift is None else shift
@@ -119,6 +124,9 @@ class Group:
         if statistic == "sum":
             return sum(w[i] * x[i] for i in seen)
         total = sum(w[i] for i in seen)
+        if statistic in ("median", "quantile"):
+            shares = [float(w[i] / total) for i in seen]
+            return quantile([self.x[i] for i in seen], shares, self.get("q", 0.5))
         if statistic in ("mean", "centre"):
             return sum(w[i] * x[i] for i in seen) / total
         pairs = [(i, j) for i in seen for j in seen if i < j]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-STATISTICS = ["mean", "sum", "count", "var", "std", "sem", "zscore", "cov", "corr"]
+STATISTICS = ["mean", "sum", "count", "var", "std", "sem", "zscore", "cov", "corr", "median"]
 MEAN_BETAS = [0.0, 1e-9, 0.3, 0.5, 0.9, 0.999999, 1 - 2**-50]
 # Near 0, a spread is a ratio of vanishing weights, and a z-score is rounding divided by it.
 SPREAD_BETAS = [0.0, 0.01, 0.3, 0.5, 0.9, 0.999999]
@@ -40,9 +40,9 @@ def calls(draw, in_order=False, statistics=("mean", "mean", *STATISTICS)):
     maybe("shift", st.integers(0, 3))
     for flag in ("ignore_na", "keep_missing"):
         maybe(flag, st.booleans())
-    if statistic not in ("sum", "count", "corr"):
+    if statistic not in ("sum", "count", "corr", "median"):
         maybe("bias_correct", st.just(False))
-    if statistic not in ("sum", "count"):
+    if statistic not in ("sum", "count", "median"):
         starts = ["first", "sma", 0, -7.5] if statistic == "mean" else ["first"]
         maybe("init", st.sampled_from(starts), 4)
     if options.get("init") == "sma":

@@ -63,7 +63,7 @@ def arguments_for(call, option, column):
         "cov": {"other": column("y")},
         "corr": {"other": column("y")},
         "regress": {"on": column("y")},
-        "quantile": {"q": 0.25},
+        "quantile": {"q": [0.25] if option == "suffix" else 0.25},
     }.get(call, {})
     if call != "fit_beta" and option not in ewa_frames.decay.SPELLINGS:
         needed["beta"] = [0.5, 0.9] if option == "suffix" and call != "agg" else 0.5

@@ -130,13 +130,14 @@ def test_second_moments_stay_finite_across_any_gap(statistic):
 COLUMNS = {"columns": ["x", "y"]}
 CALLS = [
     {"statistic": ["mean", "sum", "count"], **COLUMNS},
+    {"statistic": ["median", "quantile", "mean"], "q": [0.2, 0.9], **COLUMNS},
     {"statistic": ["mean", "var", "std", "zscore"], **COLUMNS},
     {"statistic": ["cov", "corr", "mean"], "other": "y", "columns": "x"},
     {"statistic": ["trend", "slope"], "columns": "x"},
     {"statistic": "cov", **COLUMNS},
     {"statistic": "regress", "on": "y", "columns": "x"},
 ]
-FIRST_MOMENTS = CALLS[:1]
+FIRST_MOMENTS = CALLS[:2]
 
 
 @st.composite
@@ -201,7 +202,9 @@ def test_rows_that_are_thousands_of_half_lives_late(case):
     check_against_one_call(case)
 
 
-@pytest.mark.parametrize("more", [{}, {"shift": 1}, {"window": 15_000}], ids=str)
+@pytest.mark.parametrize(
+    "more", [{}, {"shift": 1}, {"window": 15_000}, {"statistic": "median", "shift": 1}], ids=str
+)
 def test_long_chunks_with_late_rows(more):
     """A window this long has a middle, which a late row must get into."""
     random = np.random.default_rng(0)
@@ -213,7 +216,8 @@ def test_long_chunks_with_late_rows(more):
     stream = Stream(overlap="merge", **options)
     for start, stop in [(0, 20_000), (20_000, 39_000), (39_000, 39_010), (39_010, 40_000)]:
         found = stream.update(rows[start:stop])["x"].dropna()
-        assert_allclose(found, rows[:stop].ewa(**options)["x"][found.index], atol=1e-12)
+        whole = Stream(**options).update(rows[:stop])
+        assert_allclose(found, whole["x"][found.index], atol=1e-12)
     assert stream.late > 100
     assert_same(stream.value, ewa_frames.last(rows, **options))
 

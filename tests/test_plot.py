@@ -136,13 +136,25 @@ def test_regress_has_too_many_results_to_draw():
         ewa_frames.plot(WALK, 0.9, statistic="regress", on=WALK**2)
 
 
-@pytest.mark.parametrize("name", [name for name in STATISTICS if name != "regress"])
+@pytest.mark.parametrize(
+    "name", [name for name in STATISTICS if name not in ("regress", "quantile")]
+)
 def test_points_go_only_under_a_statistic_on_their_scale(name):
     series = pd.Series(WALK, name="x")
     options = dict.fromkeys(STATISTICS[name].inputs, WALK**2) | {"beta": 0.9}
-    ax, level = series.ewa.plot(statistic=name, **options), name in ("mean", "trend")
+    ax, level = series.ewa.plot(statistic=name, **options), name in ("mean", "trend", "median")
     assert (len(ax.lines), ax.get_ylabel()) == ((2, "x") if level else (1, f"{name} of x"))
     np.testing.assert_allclose(ax.lines[-1].get_ydata(), getattr(series.ewa, name)(**options))
+
+
+def test_each_q_and_decay_has_a_curve_over_the_points():
+    series, options = pd.Series(WALK, name="x"), {"q": [0.1, 0.9], "beta": [0.5, 0.8]}
+    ax = series.ewa.plot(statistic="quantile", **options)
+    assert ax.lines[-2].get_label() == "quantile 0.9, β = 0.5"
+    curves = [line.get_ydata() for line in ax.lines[1:]]
+    np.testing.assert_array_equal(curves, series.ewa.quantile(**options).T)
+    banded = series.ewa.plot(statistic="quantile", band=2, **options)
+    assert len(banded.collections) >= 4
 
 
 def outliers(ax):

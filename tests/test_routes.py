@@ -81,6 +81,7 @@ def expected(statistic, x, options):
 
 
 ROW_ROUTES = {
+    "ranks": calls(statistics=["median"]),
     "one lane": calls().filter(no_window),
     "segments": with_no_groups(calls().filter(no_window)),
     "dealt": calls().filter(no_window).filter(having("group_by")),
@@ -271,6 +272,7 @@ def served():
 
 
 PUBLIC_CALLS = {
+    "ranks": lambda: SHORT["x"].ewa.median(0.9),
     "products": lambda: WIDE.ewa.last(0.9, statistic="cov"),
     "products at a few times": lambda: WIDE.ewa.asof(
         [50], 0.9, statistic="cov", times=ROWS[: len(WIDE)], per=1

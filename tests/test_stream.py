@@ -184,7 +184,7 @@ def test_options_that_a_stream_cannot_keep():
     with pytest.raises(ValueError, match="needs times or order_by"):
         Stream(0.9, overlap="skip")
     with pytest.raises(ValueError, match="statistic must be one of"):
-        Stream(0.9, statistic="median")
+        Stream(0.9, statistic="mode")
 
 
 def test_saved_options_keep_their_meaning(tmp_path):

@@ -1,7 +1,7 @@
 """The statistics, as functions of any kind of data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, overload
+from typing import Any, Concatenate, Never, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from ewa_frames._options.declared import (
     Beta,
     Grouped,
     Listed,
+    Numbers,
     OneBeta,
     OneDecay,
     Options,
@@ -82,6 +83,7 @@ def _plain(beta: OneBeta = None, **options: Unpack[OneDecay]) -> None: ...
 def _biased(
     beta: OneBeta = None, bias_correct: bool = True, **options: Unpack[OneDecay]
 ) -> None: ...
+def _one_share(q: float, *, beta: OneBeta = None, **options: Unpack[OneDecay]) -> None: ...
 def _pair(other: Any = None, beta: OneBeta = None, **options: Unpack[OneDecay]) -> None: ...
 def _biased_pair(
     other: Any = None, beta: OneBeta = None, bias_correct: bool = True, **options: Unpack[OneDecay]
@@ -262,6 +264,44 @@ def slope(data: Any, beta: Beta = None, **options: Unpack[Options]) -> Any:
     [nan, 2.0, 2.0, 2.0]
     """
     return apply(data, parse("slope", {"beta": beta, **options}, data))
+
+
+@_statistic(_plain)
+def median(data: Any, beta: Beta = None, **options: Unpack[Options]) -> Any:
+    """The exponentially weighted median, which a spike does not drag along.
+
+    It is exact: the value that has half of the mean's own weights on either side.
+
+    >>> import pandas as pd
+    >>> pd.Series([10, 12, 11, 500, 13]).ewa.median(0.8).tolist()
+    [10.0, 12.0, 11.0, 12.0, 13.0]
+    """
+    return apply(data, parse("median", {"beta": beta, **options}, data))
+
+
+@_statistic(_one_share)
+def quantile(
+    data: Any, q: Numbers = None, *unnamed: Never, beta: Beta = None, **options: Unpack[Options]
+) -> Any:
+    """The exact, exponentially weighted quantile. Give the decay by name.
+
+    It is the least value that has the share `q` of the mean's weights at or below it. A list of
+    q appends `<column><suffix>_q<q>`; a series then gives a frame, and an expression a struct.
+
+    >>> import pandas as pd
+    >>> pd.Series([10, 12, 11, 500], name="ms").ewa.quantile([0.25, 0.9], beta=0.8)
+       ms_q0.25  ms_q0.9
+    0      10.0     10.0
+    1      10.0     12.0
+    2      10.0     12.0
+    3      11.0    500.0
+    """
+    if unnamed:
+        raise TypeError(
+            "quantile takes only q by position, since a decay looks just like one: give "
+            f"quantile({q!r}, beta={unnamed[0]!r})"
+        )
+    return apply(data, parse("quantile", {"q": q, "beta": beta, **options}, data))
 
 
 def _request(

@@ -24,8 +24,9 @@ class Kind(Enum):
     ROW = auto()  # the last row's value, for a walk whose results show it
     IDLE = auto()  # see `merging.idle`
     BLIND = auto()  # 1 if the rows exactly one window before the last time are unknown
-    # The two tails, and their fields:
+    # The tails, and their fields:
     WINDOW = auto()  # the rows in the latest window
+    HORIZON = auto()  # with no window, the observations that a walk's quantiles need in a column
     SHIFT = auto()  # the last rows of the latest steps, for one size of shift
     TIME = auto()
     VALUES = auto()

@@ -53,6 +53,7 @@ class Walk(NamedTuple):
     seeded: bool = False  # whether each group has its own start
     centred: bool = False
     merges: bool = True  # see `Statistic.merges`
+    quantiles: tuple[float, ...] = ()  # read from its rows, in place of a state and its readers
 
     @property
     def ages(self) -> bool:

@@ -78,6 +78,7 @@ class AnyOptions(Options, total=False):
 
     on: Any
     intercept: bool
+    q: Numbers
 
 
 class OneDecay(Settings, total=False):

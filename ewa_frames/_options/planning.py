@@ -7,7 +7,7 @@ from ewa_frames._options.settings import Settings
 from ewa_frames._options.values import whole_number
 from ewa_frames._options.walks import SharedWalks, walk_for
 from ewa_frames._statistics.mean import read_count
-from ewa_frames._statistics.record import Statistic
+from ewa_frames._statistics.record import Quantile, Statistic
 from ewa_frames._statistics.regression import PARTS, REGRESS
 
 
@@ -39,10 +39,22 @@ def _wanted(settings: Settings) -> list[tuple[Statistic, Fading]]:
     if settings.regressors:  # the parts of one fit stay together
         parts = [REGRESS._replace(read=reader) for reader in PARTS]
         return [(part, fading) for fading in fadings for part in parts]
-    statistics = settings.statistics
+    statistics = _each_statistic(settings)
     if not settings.demean:
         statistics = tuple(map(_about_zero, statistics))
     return [(statistic, fading) for statistic in statistics for fading in fadings]
+
+
+def _each_statistic(settings: Settings) -> tuple[Statistic, ...]:
+    """With one for each q, named after it, in the place of quantile."""
+    found = []
+    for statistic in settings.statistics:
+        if statistic.read != Quantile(None):
+            found.append(statistic)
+            continue
+        for q in settings.shares:
+            found.append(statistic._replace(name=f"q{q}", read=Quantile(q)))
+    return tuple(found)
 
 
 def _about_zero(statistic: Statistic) -> Statistic:
@@ -89,4 +101,5 @@ def _labels(settings: Settings, decays: list[str]) -> list[str]:
         constant = ["intercept"] if settings.intercept else []
         terms = [*constant, *settings.regressors, "residual"]
         return [f"_{term}{decay}" for decay in decays for term in terms]
-    return [f"_{statistic.name}{decay}" for statistic in settings.statistics for decay in decays]
+    statistics = _each_statistic(settings)
+    return [f"_{statistic.name}{decay}" for statistic in statistics for decay in decays]

@@ -13,7 +13,7 @@ from ewa_frames.decay import only_spelling
 
 class Settings(NamedTuple):
     statistics: tuple[Statistic, ...]
-    lists_statistics: bool  # whether they came as a list, even of one
+    lists_statistics: bool  # whether they or q came as a list, even of one
     regressors: tuple[str, ...]  # their names
     data_options: tuple[str, ...]  # the options that were given as data, which is kept apart
     given: Mapping[str, object]  # all the others, as they were written
@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     streaming: bool
     demean: bool
     intercept: bool
+    q: float | tuple[float, ...] | None
 
     @property
     def timed(self) -> bool:
@@ -45,6 +46,13 @@ class Settings(NamedTuple):
     @property
     def decay_varies(self) -> bool:
         return self.spelling in self.data_options
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """Each q."""
+        if self.q is None:
+            return ()
+        return self.q if isinstance(self.q, tuple) else (self.q,)
 
     def start_of(self, statistic: Statistic) -> float | str | None:
         """The start that this statistic takes. The uncorrected mean is a start at zero."""
@@ -79,6 +87,7 @@ def settle(
     spelling, decay = only_spelling(given, timed="times" in data_options)
     listed = as_list(decay)
     decays = (decay,) if listed is None else tuple(listed)
+    lists_statistics = lists_statistics or isinstance(checked["q"], tuple)
     what = statistics, lists_statistics, regressors, data_options, given, clock
     return Settings(*what, spelling, decays, listed is not None, *checked.values())
 

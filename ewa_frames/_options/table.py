@@ -85,6 +85,12 @@ _OPTIONS = (
     Option("weights", "A column of weights, each 0 or more.", per_row="column"),
     Option("on", "The regressors: a column, a list of them, or a frame.", per_row="column"),
     Option("other", "The column that is the second series.", per_row="column"),
+    Option(
+        "q",
+        "The share of the weight that lies at or below a quantile, above 0 and below 1. A list "
+        "gives a result for each, from one pass.",
+        values.shares,
+    ),
     Option("min_periods", "The fewest observations that give a result.", values.whole_number),
     Option(
         "min_count",
@@ -255,6 +261,18 @@ REFUSALS = (
     Refusal("regress", beside=["other"], why=_REGRESSORS, error=TypeError),
     Refusal("on", unless=["regress"], why=_ONLY_REGRESS, error=TypeError),
     Refusal("intercept", unless=["regress"], why=_ONLY_REGRESS, error=TypeError),
+    Refusal(
+        "quantile",
+        unless=["q"],
+        why="quantile needs the share of the weight that lies below it: give one, such as q=0.99",
+        error=TypeError,
+    ),
+    Refusal(
+        "q",
+        unless=["quantile"],
+        why="q is for quantile; the statistic is {statistics}: leave out q, or ask for quantile",
+        error=TypeError,
+    ),
     Refusal("other", unless=["a statistic of two series"], why=_OTHER, error=TypeError),
     Refusal("every pair", beside=["a statistic of one series"], why=_OTHER, error=TypeError),
     Refusal(
@@ -471,8 +489,16 @@ REFUSALS = (
     Refusal(
         "an expression",
         beside=["suffix", "a list of decays"],
-        unless=["agg", "regress"],
+        unless=["agg", "regress", "quantile"],
         why=_ONE_RESULT,
+        error=TypeError,
+    ),
+    Refusal(
+        "an expression",
+        beside=["suffix", "a list of decays"],
+        unless=["agg", "regress", "a list of q"],
+        why="with one q, an expression has one result, so it cannot take {beside}: for a struct, "
+        "give q=[{q!r}]",
         error=TypeError,
     ),
 )

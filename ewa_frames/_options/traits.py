@@ -7,11 +7,12 @@ from ewa_frames._options.durations import DURATIONS
 from ewa_frames._options.index_clock import first_span
 from ewa_frames._options.settings import Settings
 from ewa_frames._options.table import DEFAULTS
-from ewa_frames._statistics.record import Statistic
+from ewa_frames._statistics.record import Quantile, Statistic
 
 # A call has one of these if any of its statistics does.
 OF_STATISTICS: dict[str, Callable[[Statistic], object]] = {
     "regress": lambda statistic: "on" in statistic.inputs,
+    "quantile": lambda statistic: statistic.read == Quantile(None),
     "a statistic of one series": lambda statistic: not statistic.inputs,
     "a statistic of two series": lambda statistic: "other" in statistic.inputs,
     "a statistic with a bias": lambda statistic: statistic.bias,
@@ -54,6 +55,7 @@ OF_SETTINGS: dict[str, Callable[[Settings], object]] = {
     "a list of statistics": lambda settings: settings.lists_statistics,
     "every pair": _pairs_every_column,
     "a list of decays": lambda settings: settings.lists_decays,
+    "a list of q": lambda settings: isinstance(settings.q, tuple),
     "a decay for each row": lambda settings: settings.decay_varies,
     "a half-life of time": lambda settings: settings.spelling == "halflife" and settings.timed,
     "a time constant": _has_a_time_constant,

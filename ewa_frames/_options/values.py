@@ -1,6 +1,7 @@
 """Checks of one option's value. Each gives the value back in the form that planning reads."""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,29 @@ def threshold(name: str, value: object) -> float | None:
     if not (is_finite(value) and value >= 0):
         raise ValueError(problem)
     return float(value) or None
+
+
+def shares(name: str, value: Any) -> float | tuple[float, ...]:
+    listed = isinstance(value, list | tuple) or np.ndim(value) == 1
+    given = list(value) if listed else [value]
+    if not all(map(is_number, given)):
+        raise TypeError(f"{name} must be a number such as 0.99, or a list of them; got {value!r}")
+    found = tuple(map(float, given))
+    if not all(0 < share < 1 for share in found):
+        raise ValueError(
+            f"{name} must be above 0 and below 1; got {value!r}. {_nearest(name, found, listed)}"
+        )
+    if not found or len(set(found)) < len(found):
+        raise ValueError(f"{name} must list at least one share, and none twice; got {value!r}")
+    return found if listed else found[0]
+
+
+def _nearest(name: str, given: tuple[float, ...], listed: bool) -> str:
+    """The spelling that was probably meant."""
+    if max(given) > 1 and all(0 < percent < 100 for percent in given):
+        meant = [float(f"{percent / 100:.12g}") for percent in given]
+        return f"It is a share and not a percentage: give {name}={meant if listed else meant[0]}"
+    return f"The least and the greatest value never fade, so give one such as {name}=0.99"
 
 
 def suffix(name: str, value: object) -> str:

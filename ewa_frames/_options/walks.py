@@ -13,7 +13,7 @@ from ewa_frames._options.settings import Settings
 from ewa_frames._options.values import EACH_ROW
 from ewa_frames._statistics.mean import Seeded
 from ewa_frames._statistics.path import interpolated
-from ewa_frames._statistics.record import Statistic
+from ewa_frames._statistics.record import Quantile, Reader, Statistic
 from ewa_frames._statistics.recurrence import Row, Rule, State
 from ewa_frames.decay import Decay, is_number
 
@@ -31,8 +31,9 @@ def walk_for(statistic: Statistic, fading: Fading, settings: Settings) -> Walk:
     initial = _initial(statistic, start)
     rule = _rule(statistic, fading.decay, settings, start, min_periods)
     empty = math.nan if min_periods else statistic.empty
+    readers, quantiles = _read_by(statistic)
     return Walk(
-        formula=Formula(initial, rule, (statistic.read,), (empty,)),
+        formula=Formula(initial, rule, readers, (empty,)),
         per=_per(statistic, fading, settings),
         shift=settings.shift_of(statistic),
         steady=statistic.steady and math.isnan(empty) and not centred,
@@ -41,7 +42,16 @@ def walk_for(statistic: Statistic, fading: Fading, settings: Settings) -> Walk:
         seeded=start == EACH_ROW,
         centred=centred,
         merges=statistic.merges and not centred,
+        quantiles=quantiles,
     )
+
+
+def _read_by(statistic: Statistic) -> tuple[tuple[Reader, ...], tuple[float, ...]]:
+    """Its reader or else its q, as a walk lists them."""
+    if not isinstance(statistic.read, Quantile):
+        return (statistic.read,), ()
+    assert statistic.read.q is not None
+    return (), (statistic.read.q,)
 
 
 def _rule(
@@ -129,6 +139,8 @@ class SharedWalks:
 
     def add(self, new: Walk, reuse: bool = False) -> Source:
         """Where the result of this walk will be. With `reuse`, an equal result serves."""
+        if new.quantiles:
+            return self._add_quantile(new)
         initial, rule, (reader,), (empty,) = new.formula
         bare = new._replace(formula=Formula(initial, rule, (), ()), steady=False)
         without_readers = type(initial), bare  # states of different types can be equal tuples
@@ -146,3 +158,15 @@ class SharedWalks:
             if reuse:
                 break
         return Source(number, readers.index(reader))
+
+    def _add_quantile(self, new: Walk) -> Source:
+        """Quantiles that differ only in their q share their rows."""
+        number = self._numbers.setdefault(new._replace(quantiles=()), len(self.walks))
+        if number == len(self.walks):
+            self.walks.append(new)
+            return Source(number, 0)
+        walk = self.walks[number]
+        initial, rule, _, empties = walk.formula
+        both = Formula(initial, rule, (), empties + new.formula.empties)
+        self.walks[number] = walk._replace(formula=both, quantiles=walk.quantiles + new.quantiles)
+        return Source(number, len(walk.quantiles))

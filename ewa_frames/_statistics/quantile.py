@@ -1,5 +1,7 @@
 """What a quantile is. Its state is not a few floats, but the rows that still weigh anything."""
 
+from ewa_frames._statistics.mean import Mean
+from ewa_frames._statistics.record import Quantile, Statistic
 from ewa_frames._statistics.recurrence import finite
 
 MARGIN = 1e-9
@@ -19,3 +21,8 @@ def midpoint(low: float, high: float) -> float:
 def is_outweighed(weight: float, later: float) -> bool:
     """Whether an observation may be dropped, beside a later one that weighs this much."""
     return weight * 2.0**53 < later
+
+
+# The mean's state gives them its weights, and their count for `min_count`.
+MEDIAN = Statistic("median", Mean(), Quantile(0.5), merges=True, steady=True)
+QUANTILE = Statistic("quantile", Mean(), Quantile(None), merges=True, steady=True)

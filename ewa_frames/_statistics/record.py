@@ -23,10 +23,16 @@ class Now(NamedTuple):
 Reader = Callable[[Any, Now], Any]
 
 
+class Quantile(NamedTuple):
+    """In place of a reader: the result is found among the rows, and not in a state."""
+
+    q: float | None  # None if the call gives it
+
+
 class Statistic(NamedTuple):
     name: str
     initial: State  # before any observation
-    read: Reader
+    read: Reader | Quantile
     # Whether `merge` can join any two states, and not only a state and one row. Without that there
     # is no window, no merging of streams, and Dask takes its partitions one after another.
     merges: bool

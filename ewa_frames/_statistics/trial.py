@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ewa_frames._jit import ops
-from ewa_frames._statistics.record import Now, Statistic
+from ewa_frames._statistics.record import Now, Quantile, Reader, Statistic
 from ewa_frames._statistics.recurrence import Row, Rule, Span, State, Track, join, span_of, step
 
 _RULE = Rule(beta=0.5, alpha=0.5, rate=0.0, least_decay=0.0, pace=1.0)
@@ -44,6 +44,8 @@ class _Lanes(np.ndarray[Any, Any]):
 
 
 def check(statistic: Statistic) -> None:
+    if isinstance(statistic.read, Quantile):  # which has neither lanes nor a state of its own
+        return
     readers = [statistic.read, *filter(None, [statistic.about_zero])]
     try:
         with np.errstate(all="ignore"):
@@ -52,7 +54,7 @@ def check(statistic: Statistic) -> None:
             _refuse_keywords(function)
     except TypeError as error:
         raise TypeError(f"{statistic.name} would fail on long data: {error}. {_HOW}") from error
-    if statistic.merges and not _merges(statistic):
+    if statistic.merges and not _merges(statistic, statistic.read):
         raise TypeError(
             f"{statistic.name} has merges=True, but its state for four rows is not the merge of "
             "those for the first two and the last two. Give it merges=False"
@@ -79,7 +81,7 @@ def _refuse_keywords(function: object) -> None:
             raise TypeError(f"{function.__name__} gives an argument by name")
 
 
-def _merges(statistic: Statistic) -> bool:
+def _merges(statistic: Statistic, read: Reader) -> bool:
     rows = [ops.widen(row, 0) for row in _ROWS]
     track = Track(0.0, 0.0, statistic.initial)
     for row in rows:
@@ -88,5 +90,5 @@ def _merges(statistic: Statistic) -> bool:
     a, b, c, d = (span_of(statistic.initial, row) for row in rows)
     joined = join(join(join(empty, a), b), join(join(empty, c), d))
     now = Now(1.0, 4.0, 1.0, 1.0, True, 0.0)
-    in_turn = statistic.read(track.state, now)
-    return bool(np.allclose(statistic.read(joined.state, now), in_turn, equal_nan=True))
+    in_turn = read(track.state, now)
+    return bool(np.allclose(read(joined.state, now), in_turn, equal_nan=True))

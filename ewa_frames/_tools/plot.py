@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Unpack
 
-from ewa_frames._options.declared import Beta, Options
+from ewa_frames._options.declared import Beta, Numbers, Options
 from ewa_frames._options.help import documented
 from ewa_frames._tools.extras import require
 from ewa_frames._tools.plotting import chart
@@ -17,6 +17,7 @@ def plot(
     *,
     statistic: str = "mean",
     other: Any = None,
+    q: Numbers = None,
     x: Any = None,
     band: float | None = None,
     overlay: bool = False,
@@ -31,8 +32,8 @@ def plot(
 
     Each group and column gets a panel. With `overlay`, the groups share one, or the columns do if
     there are no groups. `band` shades so many standard deviations of the earlier rows, and marks
-    the points outside. The default decays are 0.5, 0.9 and 0.98, or 0.9 alone with `overlay` or
-    `band`. Returns the Matplotlib axes, as an array if there are several.
+    the points outside. The default decays are 0.5, 0.9 and 0.98, or 0.9 alone with `overlay`,
+    `band` or `q`. Returns the Matplotlib axes, as an array if there are several.
 
     >>> import pandas as pd
     >>> ax = pd.Series([3, 5, 4, 6, 5, 7]).ewa.plot(halflife=[1, 7])
@@ -42,11 +43,11 @@ def plot(
     require("matplotlib.pyplot", "notebook")
     from ewa_frames._tools.plotting import drawing
 
-    given: dict[str, object] = {"beta": beta, "other": other, **options}
+    given: dict[str, object] = {"beta": beta, "other": other, "q": q, **options}
     if bias_correct is not True:
         given["bias_correct"] = bias_correct
     if all(given.get(name) is None for name in SPELLINGS):
-        given["beta"] = 0.9 if overlay or band else [0.5, 0.9, 0.98]
+        given["beta"] = 0.9 if overlay or band or q is not None else [0.5, 0.9, 0.98]
     look = drawing.Look(title, figsize, logy, ylim)
     curves = Curves(data, statistic, given, band)
     return drawing.draw(chart.decide(data, curves, x, overlay), look, ax)

@@ -28,7 +28,24 @@ def merged(plan: Plan, one: History, other: History) -> History:
     for name in one.fields:
         if name.kind is Kind.TRACK:
             tracks.merge(plan.walks[name.walk], name, sides[0], sides[1], history.fields)
+    for name in one.tails:
+        if name.kind is Kind.HORIZON:
+            _rank_anew(plan, name, _end_to_end(one.tails[name], other.tails[name]), history)
     return history
+
+
+def _rank_anew(plan: Plan, name: Field, kept: Tail, history: History) -> None:
+    """One walk's quantiles in one column, as if they were a plan's only ones."""
+    walk = plan.walks[name.walk]
+    alone = History(history.overlap, history.known)
+    _run_anew(Plan((walk,), ()), kept, alone)
+    groups, fields, _ = alone.tails.get(Field(Kind.HORIZON), kept)
+    renamed = {Field(Kind.VALUES): Field(Kind.VALUES, column=name.column)}
+    history.tails[name] = Tail(groups, {renamed.get(f, f): rows for f, rows in fields.items()})
+    blank = np.full(len(history.known), np.nan)
+    for number in range(len(walk.quantiles)):
+        found = alone.fields.get(Field(Kind.VALUE, number=number), blank)
+        history.fields[Field(Kind.VALUE, name.walk, name.column, number)] = found
 
 
 def _run_anew(plan: Plan, kept: Tail, history: History) -> None:

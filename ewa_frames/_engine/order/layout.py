@@ -31,6 +31,14 @@ class Layout:
             self.lengths = groups.lengths + self._earlier
         self.spread(self.lengths)
 
+    @property
+    def has_earlier_rows(self) -> bool:
+        return len(self._earlier) > 0
+
+    @property
+    def own_lengths(self) -> Indices:
+        return self._groups.lengths
+
     def spread(self, room: Indices) -> None:
         """Gives each group this many places. Those left over hold NaN."""
         self.offsets = np.zeros(len(room) + 1, np.int64)

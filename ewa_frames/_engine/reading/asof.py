@@ -7,7 +7,7 @@ import numpy as np
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind
-from ewa_frames._engine.machine import threads
+from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order import timeline, times
 from ewa_frames._engine.plan import Plan, Result
 from ewa_frames._engine.routes import choice, needs, shape
@@ -96,10 +96,9 @@ class _Reading:
             return [Output(np.full(self.asked.size, empty)) for empty in task.formula.empties]
         last, ages, firsts, stops = self._by_shift[self._plan.walks[task.number].shift]
         queries = Queries(self._seen[task.column], self._other, ages, firsts=firsts, stops=stops)
-        windows = self.pipeline.windows
         walker = self.pipeline.walker
-        if windows:
-            return windows.answer(walker.windowed(task), queries, self._asked_offsets)
+        if self.pipeline.windows:
+            return walker.answer(task, queries, self._asked_offsets)
         fields = [output.values for output in walker.run(task, task.recorded())]
         return task.read_later(fields, last, queries)
 
@@ -128,11 +127,12 @@ def read_ahead(
     formulas = [walk.formula_for(moments.dtype) for walk in plan.walks]
     queries = Queries(ages=ages)
 
-    def by_walk(column: int) -> list[list[Output]]:
-        return [
-            scan.read(formula, fields[Field(Kind.TRACK, walk, column)].T, sources, queries)
-            for walk, formula in enumerate(formulas)
-        ]
+    def read(walk: int, column: int) -> list[Output]:
+        if quantiles := plan.walks[walk].quantiles:  # which stay as they are until another row
+            names = [Field(Kind.VALUE, walk, column, number) for number in range(len(quantiles))]
+            return [Output(arrays.take(fields[name], sources)) for name in names]
+        tracks = fields[Field(Kind.TRACK, walk, column)]
+        return scan.read(formulas[walk], tracks.T, sources, queries)
 
-    by_column = [by_walk(column) for column in range(columns)]
+    by_column = [[read(walk, column) for walk in range(len(formulas))] for column in range(columns)]
     return [[masks.combine(plan, result, walks) for walks in by_column] for result in plan.results]

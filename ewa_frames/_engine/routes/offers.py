@@ -81,6 +81,11 @@ _OF_EVEN_WINDOWS = {
     "common_loop": _COMMON_LOOP,
 }
 
+# Other statistics may share the call, and they are scanned.
+_SHIFT_IN_RANKS = Scope(
+    _SHIFT_IN_SCAN.takes | _WINDOWS, named("quantiles"), _SHIFT_IN_SCAN.never_together
+)
+
 _PRODUCTS = (
     _READERS
     | _TIME
@@ -146,7 +151,7 @@ OFFERS = (
     Offer(
         "tracks read ahead",
         Scope(
-            ARITHMETIC | _READERS | _MASKS | _SHIFTS | named("per", "unit", "seeded"),
+            ARITHMETIC | _READERS | _MASKS | _SHIFTS | named("per", "unit", "seeded", "quantiles"),
             requires=named("ahead"),
         ),
         runner=Runner.TRACKS,
@@ -158,6 +163,11 @@ OFFERS = (
             requires=named("one row"),
         ),
         runner=Runner.ONE_ROW,
+    ),
+    Offer(
+        "ranks",
+        Scope(_ANY_SCAN | _WINDOWS, requires=named("quantiles")),
+        shortcuts={"shift_in_loop": _SHIFT_IN_RANKS},
     ),
     Offer(
         "window lanes",

@@ -157,7 +157,7 @@ class Pipeline:
         tails = {Field(Kind.SHIFT, number=n): shift.tail for n, shift in self._shifts.items()}
         if self.windows:
             tails[_WINDOW] = self.windows.tail()
-        self.history.tails = tails
+        self.history.tails |= tails
 
 
 def _wanted(route: Route) -> timeline.Wanted:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ewa_frames._engine.history import Field, Fields, History, Kind
 from ewa_frames._engine.machine import arrays
-from ewa_frames._engine.order import times
 from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._engine.plan import Walk
+from ewa_frames._engine.quantiles.horizons import Horizons
+from ewa_frames._engine.quantiles.ranking import Ranking
 from ewa_frames._engine.routes.route import Route
 from ewa_frames._engine.rows import Clock, Output
 from ewa_frames._engine.running import centre, scan, shares
@@ -16,7 +17,7 @@ from ewa_frames._engine.running.task import Task
 from ewa_frames._engine.tracks import resumed_tracks
 from ewa_frames._engine.windows import middles
 from ewa_frames._engine.windows.window import Windowed, Windows
-from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats, run_formula
+from ewa_frames._jit import NO_FLOATS, NO_INDICES, Floats, Indices, run_formula
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.steps import scan_steps
 
@@ -43,6 +44,8 @@ class Walker:
 
     def run(self, task: Task, formula: Formula, shift: int = 0) -> list[Output]:
         """The results of the formula, which may have other readers than the task's own."""
+        if task.walk.quantiles:
+            return self._rank(task, shift)
         if task.walk.centred:
             return centre.run(self.route, formula, task.inputs, self.line)
         if self.keeps_earlier(task.walk):
@@ -63,6 +66,9 @@ class Walker:
 
     def advance(self, task: Task) -> None:
         """Only brings the history up to date."""
+        if task.walk.quantiles:
+            self._rank(task, None)
+            return
         if self.keeps_earlier(task.walk):
             self._in_steps(task, results=0)
             return
@@ -89,6 +95,35 @@ class Walker:
         complete = run_formula(scan_steps, task.formula, task.inputs, *tables, out)
         self._note_latest(task, self._read_latest(task, None))
         return [Output(values, complete) for values in out.reshape(len(task.formula.empties), -1)]
+
+    def answer(self, task: Task, queries: Queries, offsets: Indices) -> list[Output]:
+        """For windows with ranges of their own, which lie by group between the offsets."""
+        assert self.windows
+        if task.walk.quantiles:
+            ranking = Ranking(task, self.windows, task.formula.rule, self.laid(task))
+            return ranking.between(queries.firsts, queries.stops, offsets)
+        return self.windows.answer(self.windowed(task), queries, offsets)
+
+    def _rank(self, task: Task, shift: int | None) -> list[Output]:
+        """A task's quantiles. With no shift at all, only the history gets any."""
+        history, name = self.history, task.field(Kind.HORIZON)
+        horizons = None
+        if self.windows:
+            ranking = Ranking(task, self.windows, task.formula.rule, self.laid(task))
+        else:
+            tail = history.tail(name) if history and not history.final else None
+            horizons = Horizons(task, self.line, tail)
+            ranking = Ranking(task, horizons, horizons.rule, horizons.inputs)
+        outputs = [] if shift is None else ranking.at_each_row(shift)
+        if not history:
+            return outputs
+        if shift == 0:
+            self._note_latest(task, [output.values[self.last] for output in outputs])
+        else:
+            self._note_latest(task, ranking.latest())
+        if horizons and not history.final:
+            history.tails[name] = horizons.tail(ranking.horizons_of_middles())
+        return outputs
 
     def _scan(
         self, task: Task, formula: Formula, shift: int, results: int | None = None
@@ -164,21 +199,7 @@ class Walker:
 
 def _stored_inputs(task: Task, fields: Fields, rows: slice) -> Inputs:
     """As `Walker.windowed` has them, for some rows that lie in a store."""
-
-    def stored(name: Field, like: Floats) -> Floats:
-        return arrays.convert(fields[name][rows], np.float64) if len(like) else NO_FLOATS
-
-    like = task.inputs
-    values = stored(Field(Kind.VALUES, column=task.column), like.values)
+    inputs = middles.stored_inputs(task.inputs, task.column, fields, rows)
     if task.formula.rule.started:
-        return shares.weighing(stored(task.field(Kind.SHARES), values), values)
-    elapsed = NO_FLOATS
-    if len(like.elapsed):
-        elapsed = times.gaps(fields[Field(Kind.TIME)][rows.start - 1 : rows.stop])[1:]
-    return Inputs(
-        values,
-        other=stored(_OTHER, like.other),
-        weights=stored(_WEIGHTS, like.weights),
-        elapsed=elapsed,
-        decays=stored(_DECAYS, like.decays),
-    )
+        return shares.weighing(fields[task.field(Kind.SHARES)][rows], inputs.values)
+    return inputs

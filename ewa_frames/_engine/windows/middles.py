@@ -12,13 +12,15 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from ewa_frames import _thresholds
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind, Middle
 from ewa_frames._engine.machine import arrays
-from ewa_frames._engine.plan import Duration, Plan
+from ewa_frames._engine.order import times
+from ewa_frames._engine.plan import Duration, Plan, Walk
 from ewa_frames._engine.rows import Rows
 from ewa_frames._engine.tracks import fresh_summaries
-from ewa_frames._jit import Array, Floats, Indices, run_formula
+from ewa_frames._jit import NO_FLOATS, Array, Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 from ewa_frames._kernels.rows import Formula, Inputs
 
@@ -33,25 +35,46 @@ class Finder:
 
     def middle(self, name: Field, group: int, fields: Fields, run: range) -> range:
         """Of a group's tail, which lies at `run` in the fields. It may be empty."""
-        if name.kind is Kind.WINDOW and isinstance(self._plan.window, Duration):
+        if name.kind is Kind.HORIZON:
+            start, last = (
+                run.start,
+                self._in_every_horizon(self._plan.walks[name.walk], fields, run),
+            )
+        elif name.kind is Kind.WINDOW and isinstance(self._plan.window, Duration):
             start, last = self._in_every_window(self._plan.window, group, fields[_TIME], run)
         else:
             start, last = run.start + int(self._counts[group]) + 1, run.stop - 1
-        # With the row after it, which the chunk has too, a middle fills whole leaves.
-        middle = range(
-            start + -start % thresholds.LEAF_ROWS,
-            (last + 1) // thresholds.LEAF_ROWS * thresholds.LEAF_ROWS - 1,
-        )
-        return middle if len(middle) >= thresholds.SHORTEST_MIDDLE else range(0)
+        # With the row after it, which the chunk has too, a middle ends on a whole leaf.
+        leaf = thresholds.LEAF_ROWS
+        if name.kind is not Kind.HORIZON:
+            start += -start % leaf
+        middle = range(start, (last + 1) // leaf * leaf - 1)
+        return middle if len(middle) >= self._shortest(name, group) else range(0)
+
+    def _shortest(self, name: Field, group: int) -> int:
+        """Each quantile searches the middle, so for many rows it is quicker to sort it anew."""
+        if name.kind is Kind.SHIFT or not any(walk.quantiles for walk in self._plan.walks):
+            return thresholds.SHORTEST_MIDDLE
+        return max(thresholds.SHORTEST_MIDDLE, _thresholds.SEARCH_COST * int(self._counts[group]))
+
+    def _in_every_horizon(self, walk: Walk, fields: Fields, run: range) -> int:
+        """The last observation that all of the chunk's results include, or 0."""
+        if walk.per and fields[_TIME].dtype != self._rows.clocks[0].values.dtype:
+            return 0
+        stop = run.stop - 1  # the last row may only hold a pending decay
+        if walk.keeps_earlier:
+            ticks = arrays.ticks(fields[_TIME])
+            stop = bisect.bisect_left(ticks, ticks[stop], run.start, stop)
+        return stop - 1
 
     def _in_every_window(
-        self, window: Duration, group: int, times: Array, run: range
+        self, window: Duration, group: int, clock: Array, run: range
     ) -> tuple[int, int]:
         """The first and the last row that all of the chunk's results include."""
         shift = max(self._plan.shifts(), default=0)
-        if times.dtype != self._rows.clocks[0].values.dtype or shift > thresholds.LEAF_ROWS:
+        if clock.dtype != self._rows.clocks[0].values.dtype or shift > thresholds.LEAF_ROWS:
             return 0, 0
-        ticks, reach = arrays.ticks(times), window.in_ticks(times.dtype)
+        ticks, reach = arrays.ticks(clock), window.in_ticks(clock.dtype)
         latest = max(self._latest[group].item(), ticks[run[-1]].item())
         start = bisect.bisect_left(
             ticks, True, run.start + 1, run.stop, key=lambda tick: latest - tick.item() < reach
@@ -76,6 +99,25 @@ class Finder:
         latest = np.full(self._rows.groups.count, np.fmin.reduce(ticks))
         np.fmax.at(latest, self._codes, ticks)
         return latest
+
+
+def stored_inputs(like: Inputs, column: int, fields: Fields, rows: slice) -> Inputs:
+    """Some rows that lie in a store, with the inputs that the chunk's rows have."""
+
+    def stored(name: Field, given: Floats) -> Floats:
+        return arrays.convert(fields[name][rows], np.float64) if len(given) else NO_FLOATS
+
+    values = stored(Field(Kind.VALUES, column=column), like.values)
+    elapsed = NO_FLOATS
+    if len(like.elapsed):
+        elapsed = times.gaps(fields[_TIME][max(rows.start - 1, 0) : rows.stop])[-len(values) :]
+    return Inputs(
+        values,
+        other=stored(Field(Kind.OTHER), like.other),
+        weights=stored(Field(Kind.WEIGHTS), like.weights),
+        elapsed=elapsed,
+        decays=stored(Field(Kind.DECAYS), like.decays),
+    )
 
 
 class _Leaves(NamedTuple):

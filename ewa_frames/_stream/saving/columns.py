@@ -21,6 +21,7 @@ _NUMBERS = {
     Kind.IDLE: ("walk", "column", "number"),
     Kind.VALUE: ("walk", "column", "number"),
     Kind.LAST: ("number",),
+    Kind.HORIZON: ("walk", "column"),
     Kind.SHIFT: ("number",),
     Kind.VALUES: ("column",),
     Kind.SHARES: ("walk", "column"),

@@ -13,7 +13,7 @@ from ewa_frames._jit import Flags, Floats, Indices
 from ewa_frames._options.durations import DURATIONS, as_text
 from ewa_frames._options.parse import parse
 from ewa_frames._options.request import Request
-from ewa_frames._statistics.record import Statistic
+from ewa_frames._statistics.record import Quantile, Statistic
 from ewa_frames.decay import Decay, is_finite, is_number, only_spelling
 
 Selection = slice | Indices  # some of the rows
@@ -106,13 +106,14 @@ class Curves:
         self, width: float, column: Floats, rows: Rows, curves: list[Floats]
     ) -> list[Band]:
         """`std` is about the plain mean, so any other curve gets its root mean square residual."""
-        options = self._given | {"init": None, "bias_correct": True}
+        options = self._given | {"init": None, "bias_correct": True, "q": None}
         if options.get("halflife") is not None:
             options["per"] = None  # which only a line takes beside it
         if not options.get("center"):
             options.setdefault("shift", 1)
         bands = []
-        for decay, curve in enumerate(curves):
+        for number, curve in enumerate(curves):
+            decay = number % len(self.request.settings.decays)
             distances = np.abs(column - curve)
             reach = width * np.sqrt(self._results("mean", options, rows, distances**2)[decay])
             bands.append(Band(curve - reach, curve + reach, distances > reach))
@@ -125,14 +126,19 @@ class Curves:
 
     def _names(self) -> list[str]:
         """Each decay as it was spelled, after what tells its curve from a plain mean's."""
-        kind = ""
-        if self._given.get("center"):
-            kind = "centred, "
-        elif self.is_level and self.statistic.name != "mean":
-            kind = f"{self.statistic.name}, "
         spelling, value = only_spelling(self._given)
         decays = value if isinstance(value, list | tuple | range | np.ndarray) else [value]
-        return [kind + self._decay_name(spelling, decay) for decay in decays]
+        names = [self._decay_name(spelling, decay) for decay in decays]
+        return [kind + name for kind in self._kinds() for name in names]
+
+    def _kinds(self) -> list[str]:
+        if shares := self.request.settings.shares:
+            return [f"quantile {q}, " for q in shares]
+        if self._given.get("center"):
+            return ["centred, "]
+        if self.is_level and self.statistic.name != "mean":
+            return [f"{self.statistic.name}, "]
+        return [""]
 
     def _decay_name(self, spelling: str, decay: object) -> str:
         word = _WORDS.get(spelling, spelling)
@@ -164,6 +170,8 @@ def _request(data: object, statistic: str, given: dict[str, object]) -> Request:
 @functools.cache
 def _is_level(statistic: Statistic) -> bool:
     """Whether a statistic is on the data's scale, which shows in its giving a constant back."""
+    if isinstance(statistic.read, Quantile):
+        return True
     constant = np.full(3, 7.0)
     request = parse(statistic.name, {"beta": 0.5, **dict.fromkeys(statistic.inputs, constant)})
     return bool(np.isclose(call.apply(constant, request)[-1], 7))

@@ -1,0 +1,1 @@
+"""Quantiles, whose state is the rows that still weigh anything."""

@@ -189,6 +189,7 @@ IN_POLARS = {
     "over": lambda: TABLE.select(
         (pl.col("x") * 2).ewa(0.5, weights=pl.lit(2)).alias("y").over("k")
     ),
+    "expression": lambda: TABLE.select(pl.col("x").ewa(0.5)),
     "lazy": lambda: LAZY.ewa(**BY_KEY).collect(),
     "last": lambda: LAZY.ewa.last(**BY_KEY).filter(pl.col("x") > 5).head(1).select("k").collect(),
     "asof": lambda: LAZY.ewa.asof([1, 9], times="t", per=1, **BY_KEY).collect(),

@@ -629,17 +629,13 @@ def test_a_long_list_becomes_a_column_for_each_decay(host, spelling):
     assert_right(result, np.transpose([ewa(LONG, beta) for beta in BETAS]))
 
 
-@pytest.mark.parametrize(
-    ("module", "call"), [("scipy.optimize", "fit_beta"), ("matplotlib.pyplot", "plot")]
-)
-def test_the_extra_that_is_offered_has_the_missing_package(monkeypatch, module, call):
-    monkeypatch.setitem(sys.modules, module, None)
+def test_the_extra_that_is_offered_has_the_missing_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError) as caught:
-        getattr(ewa_frames, call)(X)
+        ewa_frames.plot(X)
     extra = str(caught.value).split('".[')[1].removesuffix(']"')
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-    package = module.split(".")[0]
-    assert any(line.startswith(package) for line in project["optional-dependencies"][extra])
+    assert any(line.startswith("matplotlib") for line in project["optional-dependencies"][extra])
 
 
 def test_no_thread_limit_is_a_way_out_of_a_bad_one(monkeypatch, use_threads):

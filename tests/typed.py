@@ -43,7 +43,8 @@ assert_type(Stream(0.5).update(frame), pd.DataFrame)
 assert_type(RunningAverage(0.5).update(8.0), float)
 assert_type(RunningAverage(0.5).update([8.0]), NDArray[Any])
 assert_type(RunningAverage(0.5).update({"loss": 8.0}, beta=0.1), dict[str, Any])
-assert_type(ewa_frames.fit_beta(series), float)
+assert_type(ewa_frames.fit_beta(series, statistic="trend"), float)
+assert_type(ewa_frames.fit_beta(series, per_group=True), Any)
 assert_type(ewa_frames.reference.ewa([8, 2], 0.5), list[float])
 ewa_frames.plot(series, [0.5, 0.9])
 
@@ -52,4 +53,4 @@ def refused() -> None:
     """Strict mypy reports an ignore that is not needed."""
     ewa_frames.sum(series, 0.5, bias_correct=False)  # type: ignore[call-overload]
     ewa_frames.mean(series, 0.5, windw=3)  # type: ignore[call-overload]
-    ewa_frames.fit_beta(series, span=3)  # type: ignore[call-arg]
+    ewa_frames.fit_beta(series, span=3)  # type: ignore[call-overload]

@@ -49,6 +49,10 @@ ROWS_FOR_A_PRODUCT = 64  # rows that a walk takes in while one matrix is multipl
 MOMENTS_AT_ONCE = 1 << 23  # floats of a regression's working memory: memory against Python's time
 FEW_MOMENTS = 4  # moments for each result that are not worth cutting into pieces
 
+# Fits.
+LONG_FIT = 1 << 17  # rows in a group from which its parts fill the lanes better than trial betas
+FOLD_FIT_FROM = 1 << 17  # as `FOLD_FROM`, for a loop that goes over its rows several times
+
 # Memory.
 POOL_FROM = 1 << 14  # items that repay Arrow's pool, and Arrow's flags for nulls
 LAST_PIECE = 1 << 18  # rows that `last` takes at a time: memory against Python's time

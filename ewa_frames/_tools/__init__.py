@@ -1,1 +1,1 @@
-"""Tools for notebooks, which need the optional dependencies."""
+"""Tools for notebooks: `plot`, which needs Matplotlib, and `fit_beta`."""

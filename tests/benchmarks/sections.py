@@ -13,6 +13,7 @@ SECTIONS = [
     "matrices",
     "state",
     "sources",
+    "fits",
     "costs",
     "sizes",
     "sweep",

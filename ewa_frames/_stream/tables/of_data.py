@@ -1,7 +1,8 @@
 """`last` and `asof` of data in memory."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading import latest
 from ewa_frames._engine.rows import Clock, Outputs, Rows, width
-from ewa_frames._jit import Flags, Indices
+from ewa_frames._jit import Flags, Floats, Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream.keys import KeyTable
 from ewa_frames._stream.schema import Schema
@@ -26,6 +27,12 @@ from ewa_frames._stream.tables import asof, frames, lookup
 from ewa_frames._stream.tables.naming import Naming
 
 LAST = ...  # in place of `where`: each group at its own last row
+
+
+class EachGroup(NamedTuple):
+    """In place of `where`: what makes named columns, with a value for each group's code."""
+
+    columns: Callable[[call.Prepared], dict[str, Floats]]
 
 
 @functools.singledispatch
@@ -40,6 +47,11 @@ def tabulate(data: object, request: Request, where: object, naming: Naming | Non
     codes = np.flatnonzero(firsts >= 0)
     codes = codes[argsort(firsts[codes])]  # of the groups, as they first appear
     key_values = [_values_at(key, firsts[codes]) for key in prepared.keys]
+    if isinstance(where, EachGroup):
+        made = where.columns(prepared)
+        labels = [*naming.labelled("group_by", len(key_values)), *made]
+        values = [pa.array(column[codes], from_pandas=True) for column in made.values()]
+        return frames.frame(host.library, labels, [*key_values, *values])
     if where is LAST:
         history = _latest(request.plan, prepared, codes)
         return frames.current(request, schema, naming, key_values, history)

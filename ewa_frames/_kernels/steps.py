@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ewa_frames._jit import Floats, Indices
 from ewa_frames._jit.ops import gather, load, store
+from ewa_frames._jit.policy import costs
 from ewa_frames._kernels.rows import (
     Formula,
     Inputs,
@@ -27,6 +28,7 @@ class Earlier(NamedTuple):
     distance: float  # from its latest row to the last time
 
 
+@costs(row=2e-5, compilation=0.8)
 def scan_steps(
     formula: Formula, inputs: Inputs, groups: Indices, tracks: Floats, earlier: Floats, out: Floats
 ) -> bool:
@@ -44,6 +46,7 @@ def scan_steps(
     return complete
 
 
+@costs(row=5e-6, compilation=0.6)
 def take_row(
     formula: Formula,
     cells: tuple[float, float, float, float],

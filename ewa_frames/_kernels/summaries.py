@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ewa_frames._jit import Floats, Indices
-from ewa_frames._jit.ops import flatten, gather, load, minimum, store
+from ewa_frames._jit.ops import choose, flatten, gather, load, minimum, store
+from ewa_frames._jit.policy import costs
 from ewa_frames._kernels.rows import (
     Formula,
     Inputs,
@@ -15,6 +16,7 @@ from ewa_frames._kernels.rows import (
     write,
 )
 from ewa_frames._statistics.recurrence import (
+    FAR,
     Row,
     Rule,
     Span,
@@ -84,27 +86,51 @@ class Waiting(NamedTuple):
     idle: Floats  # the ticks from its latest observation to its time
 
 
+@costs(row=1e-5, compilation=0.6)
 def unite(formula: Formula, one: Waiting, other: Waiting, out: Floats) -> None:
-    """Makes one track of each two, whose rows may lie among each other in time.
+    """Makes one track of each two."""
+    for n in range(len(one.ages)):
+        first, second = _brought_on(formula, one, n), _brought_on(formula, other, n)
+        store(out, n, _united(first, one.idle[n], second, other.idle[n], formula.rule))
+
+
+@costs(row=2e-5, compilation=0.6)
+def unite_rows(formula: Formula, inputs: Inputs, groups: Indices, waiting: Waiting) -> None:
+    """Adds each row to its group's track, in place. `elapsed` runs to the track's time."""
+    rule, fresh = formula.rule, Track(0.0, 0.0, formula.initial)
+    for i in range(len(inputs.values)):
+        group = groups[i]
+        row = read_row(inputs, rule, 0, 0, i)
+        alone = step(step(fresh, row, rule), _blank(row.decay, row.distance), rule)
+        idle = inputs.elapsed[i] if alone.observations > 0.0 else FAR
+        track = load(waiting.tracks, group, fresh)
+        if len(waiting.distances):
+            track = step(track, _blank(1.0, waiting.distances[group]), rule)
+            waiting.distances[group] = 0.0
+        store(waiting.tracks, group, _united(track, waiting.idle[group], alone, idle, rule))
+        waiting.idle[group] = minimum(waiting.idle[group], idle)
+
+
+def _brought_on(formula: Formula, waiting: Waiting, n: int) -> Track:
+    decay, distance = over_time(waiting.ages[n], formula.rule)
+    blank = _blank(decay, distance + given(waiting.distances, 0, n, 0.0))
+    return step(load(waiting.tracks, n, Track(0.0, 0.0, formula.initial)), blank, formula.rule)
+
+
+def _blank(decay: float, distance: float) -> Row:
+    return Row(decay, 0.0, 0.0, 0.0, 0.0, distance)
+
+
+def _united(one: Track, idle: float, other: Track, other_idle: float, rule: Rule) -> Track:
+    """Two tracks that stand at one time, whose rows may lie among each other.
 
     Each weighs as of its own latest observation. So the one with the later of those is a summary
     of rows that follow the other, whatever the times of its earlier rows.
     """
-    for n in range(len(one.ages)):
-        older, newer = _brought_on(formula, one, n), _brought_on(formula, other, n)
-        if one.idle[n] < other.idle[n]:
-            older, newer = newer, older
-        track = Track(1.0, older.observations, older.state)
-        summary = newer.pending, Span(1.0, newer.observations, newer.state)
-        gap = abs(one.idle[n] - other.idle[n])
-        store(out, n, _followed_by(track, gap, summary, formula.rule))
-
-
-def _brought_on(formula: Formula, waiting: Waiting, n: int) -> Track:
-    """By a row with no value."""
-    decay, distance = over_time(waiting.ages[n], formula.rule)
-    blank = Row(decay, 0.0, 0.0, 0.0, 0.0, distance + given(waiting.distances, 0, n, 0.0))
-    return step(load(waiting.tracks, n, Track(0.0, 0.0, formula.initial)), blank, formula.rule)
+    older, newer = choose(idle < other_idle, (other, one), (one, other))
+    summary = newer.pending, Span(1.0, newer.observations, newer.state)
+    track = Track(1.0, older.observations, older.state)
+    return _followed_by(track, abs(idle - other_idle), summary, rule)
 
 
 def _followed_by(track: Track, gap: float, summary: Summary, rule: Rule) -> Track:

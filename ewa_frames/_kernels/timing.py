@@ -61,16 +61,6 @@ def elapse_in_groups(
     return TIED if tied else RISING
 
 
-def list_late(clock: Array, groups: Indices, last: Array, known: Flags, out: Indices) -> int:
-    """Lists the rows from before their group's last time, and returns how many there are."""
-    count = 0
-    for i in range(len(clock)):
-        group = gather(groups, 0, i) if len(groups) else 0
-        scatter(out, 0, count, i)
-        count += (clock[i] < gather(last, 0, group)) & known[group]
-    return count
-
-
 def decay_each(elapsed: Floats, rule: Rule, out: Floats) -> None:
     for i in range(len(elapsed)):
         out[i] = decay_over(elapsed[i], rule)

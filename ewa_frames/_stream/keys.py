@@ -83,9 +83,10 @@ class KeyTable:
         cells = cells_of_one(key, self.types)
         if cells is None:
             return None
-        index, room = self.index, np.empty(1, np.int64)
+        table, marks = self.index.table, self.index.marks
+        room = np.empty(1, np.int64)
         return run_kernel(
-            hashing.find_one, index.table, index.marks, self.cells, self.count, cells, room
+            hashing.find_one, table, marks, self.cells, self.count, cells, room, rows=1
         )
 
     def is_typed_as(self, keys: list[pa.Array]) -> bool:

@@ -22,7 +22,7 @@ from ewa_frames._engine.reading.latest import first_rows
 from ewa_frames._engine.rows import Block, Clock, Outputs, Rows, width
 from ewa_frames._engine.running import summary
 from ewa_frames._engine.running.single import Changes
-from ewa_frames._jit import NO_INDICES, Indices
+from ewa_frames._jit import Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream import blind, late, merging
 from ewa_frames._stream.keys import KeyTable, Match, locate
@@ -137,25 +137,35 @@ class StreamState:
         memory.require_room(plan, rows.groups.count, "groups", width(*prepared.blocks))
         history = self.store.read_fields(match.slots)
         rows = rows._replace(clocks=self._continue_clocks(rows.clocks, history))
-        late_rows = late.find(rows, history) if self.overlap == "merge" else NO_INDICES
-        history.tails = self.store.read_tails(match.slots, plan, rows, late_rows)
-        if len(late_rows):
-            rows = late.take_in(plan, rows, prepared.blocks, history, late_rows)
         try:
-            outputs = self._run(rows, prepared.blocks, history, results)
+            outputs, counts = self._take_in(rows, prepared.blocks, match.slots, history, results)
         except Behind as row:
             raise late.refusal(row, key_values, self.overlap, self._may_merge) from None
         result = call.write(host, self.request, prepared, outputs) if results else None
         if keep:
-            absent = 0 if rows.absent is None else int(np.count_nonzero(rows.absent))
-            counts = Counts(rows.size - absent - history.taken, len(late_rows))
             self.commit(schema, match, history, rows, counts)
         return result
 
+    def _take_in(
+        self, rows: Rows, blocks: list[Block], slots: Indices, history: History, results: bool
+    ) -> tuple[Outputs, Counts]:
+        """Brings a copy of the state of the chunk's groups up to date."""
+        plan = self.request.plan
+        if self.overlap != "merge":
+            history.overlap = self.overlap
+        elif split := late.split(rows, history):
+            history.tails = self.store.read_tails(slots, plan, rows, split.late)
+            others = split.arranged(rows, blocks)  # first, as it brings the columns into the cache
+            late.take_in(plan, rows, blocks, split.late, history)
+            outputs = self._run(*others, history, results)
+            return split.restored(outputs, rows.size), Counts(late=len(split.late))
+        history.tails = self.store.read_tails(slots, plan, rows)
+        outputs = self._run(rows, blocks, history, results)
+        absent = 0 if rows.absent is None else int(np.count_nonzero(rows.absent))
+        return outputs, Counts(skipped=rows.size - absent - history.taken)
+
     def _run(self, rows: Rows, blocks: list[Block], history: History, results: bool) -> Outputs:
         plan = self.request.plan
-        if self.overlap != "merge":  # whose late rows are out of the way by now
-            history.overlap = self.overlap
         if not results:
             execute.advance(plan, rows, blocks, history)
             return []

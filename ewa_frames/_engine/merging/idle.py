@@ -31,11 +31,16 @@ def are_faded(tracks: Floats) -> Flags:
 def ticks(walk: Walk, fields: Fields, name: Field, tracks: Floats) -> Floats:
     """From the latest observation of each of these tracks to its group's last time."""
     clock = fields[_LAST].dtype
-    idle: Floats = np.log2(np.maximum(tracks[:, 0], TINY)) / walk.formula_for(clock).rule.rate
+    idle = np.zeros(len(tracks))
+    [waiting] = (tracks[:, 0] < 1).nonzero()
+    if not len(waiting):
+        return idle
+    some = tracks.take(waiting, axis=0)
+    since = np.log2(np.maximum(some[:, 0], TINY)) / walk.formula_for(clock).rule.rate
     if (kept := fields.get(field_for(name))) is not None:
-        known = are_faded(tracks) & (kept > 0)
-        idle[known] = kept[known] * _unit(walk, clock)
-    idle[tracks[:, 1] == 0] = FAR
+        known = are_faded(some) & (kept[waiting] > 0)
+        since[known] = kept[waiting[known]] * _unit(walk, clock)
+    idle[waiting] = np.where(some[:, 1] > 0, since, FAR)
     return idle
 
 

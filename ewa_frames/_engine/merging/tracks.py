@@ -1,5 +1,6 @@
 """Merges the tracks of two histories of the same groups."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from ewa_frames._engine.order import times
 from ewa_frames._engine.plan import Walk
 from ewa_frames._engine.running import scan
 from ewa_frames._engine.tracks import fresh_track
-from ewa_frames._jit import NO_FLOATS, Floats, run_formula
+from ewa_frames._jit import NO_FLOATS, Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
-from ewa_frames._kernels.rows import Formula, Queries
+from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.summaries import Waiting
 
 _LAST = last_time(0)
@@ -44,10 +45,7 @@ def merge(walk: Walk, name: Field, one: Side, other: Side, merged: Fields) -> No
     if row in one.fields:  # of two last rows at one time, the other's counts as the later
         merged[row] = other.fields[row].copy()
         merged[row][other.behind > 0] = one.fields[row][other.behind > 0]
-    queries = Queries(merged.get(row, NO_FLOATS).ravel())
-    shape = one.fields[name._replace(kind=Kind.VALUE)].shape
-    for number, output in enumerate(scan.read(formula, tracks.T, np.arange(len(tracks)), queries)):
-        merged[Field(Kind.VALUE, name.walk, name.column, number)] = output.values.reshape(shape)
+    _read_anew(formula, name, merged, one.fields[name._replace(kind=Kind.VALUE)].shape)
 
     if walk.keeps_earlier:
         earlier = name._replace(kind=Kind.EARLIER)
@@ -56,6 +54,38 @@ def merge(walk: Walk, name: Field, one: Side, other: Side, merged: Fields) -> No
         table = np.column_stack([_united(formula, *sides), no_distance])
         merged[earlier] = table.reshape(count, -1)
         _keep_idle(walk, earlier, sides, merged)
+
+
+def take_rows(walk: Walk, name: Field, inputs: Inputs, groups: Indices, fields: Fields) -> None:
+    """As `merge` with a history of these rows, which are from before their groups' last times.
+
+    It needs no such history, nor the rows in order, and changes the fields in place. Not for pairs.
+    """
+    formula = walk.formula_for(fields[_LAST].dtype)
+    bare = Formula(formula.initial, formula.rule, (), ())
+
+    def add(name: Field, tracks: Floats, distances: Floats) -> Floats:
+        unseen = idle.ticks(walk, fields, name, tracks)
+        waiting = Waiting(tracks.ravel(), NO_FLOATS, distances, unseen)
+        run_formula(summaries.unite_rows, bare, inputs, groups, waiting, rows=len(groups))
+        return unseen
+
+    idle.keep(walk, fields, name, add(name, fields[name], NO_FLOATS))
+    _read_anew(formula, name, fields, (len(fields[name]),))
+    if walk.keeps_earlier:
+        name = name._replace(kind=Kind.EARLIER)
+        tracks, distances = fields[name][:, :-1].copy(), fields[name][:, -1].copy()
+        unseen = add(name, tracks, distances)
+        fields[name] = np.column_stack([tracks, distances])
+        idle.keep(walk, fields, name, unseen)
+
+
+def _read_anew(formula: Formula, name: Field, fields: Fields, shape: tuple[int, ...]) -> None:
+    """The current results of these tracks."""
+    tracks = fields[name].reshape(math.prod(shape), -1)
+    queries = Queries(fields.get(name._replace(kind=Kind.ROW), NO_FLOATS).ravel())
+    for number, output in enumerate(scan.read(formula, tracks.T, np.arange(len(tracks)), queries)):
+        fields[Field(Kind.VALUE, name.walk, name.column, number)] = output.values.reshape(shape)
 
 
 def _whole(walk: Walk, name: Field, side: Side) -> Waiting:

@@ -489,6 +489,27 @@ def test_other_columns_that_fall_are_no_cause(call, columns):
     assert values(call({**columns, "x": DOUBLING}, columns="x"), "x")[-1] == 11
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [
+        pd.date_range("2024-01-01", periods=300).strftime("%m/%d/%Y"),
+        pd.date_range("2024-01-05", "2024-12-01").strftime("%d/%m/%Y"),
+        pd.date_range("2024-01-01", periods=300).strftime("%b %d %Y").insert(0, None),
+        FALLING[[0] * 300],
+    ],
+    ids=["month first", "ends that read both ways", "a gap", "constant"],
+)
+def test_ordinary_dates_are_not_read_in_full(monkeypatch, dates):
+    monkeypatch.delattr("ewa_frames._call.direction._readings")
+    assert (pd.DataFrame({"date": dates, "x": 1.0}).ewa(0.5)["x"] == 1).all()
+
+
+def test_dates_fall_though_their_ends_rise_in_another_reading():
+    dates = pd.date_range("2024-01-05", "2024-12-01")[::-1].strftime("%d/%m/%Y")
+    with pytest.raises(ValueError, match=r'newest first.* format="%d/%m/%Y",'):
+        pd.DataFrame({"date": dates, "x": 1.0}).ewa(0.5)
+
+
 def test_what_outweighs_falling_dates():
     frame = pd.DataFrame({"date": FALLING, "x": DOUBLING})
     assert frame.set_index(FALLING[::-1]).ewa(0.5)["x"].iloc[-1] == 11

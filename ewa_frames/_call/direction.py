@@ -56,38 +56,67 @@ def refuse_newest_first(host: Host, groups: Grouping | None, columns: bool) -> N
         return
     rows = groups.early_rows_of_first() if groups else range(host.size)
     for dates in candidates:
-        if not _ends_rise(dates, rows) and _sample_may_fall(dates, rows):
+        first = dates.cells.item(rows[0])
+        last = dates.cells.item(rows[-1])
+        if _ends_rise(first, last):
+            continue
+        is_constant = len(rows) == host.size and _are_one_date(first, last)  # if it never rises
+        if not is_constant and _sample_may_fall(dates, rows):
             _refuse_if_falling(dates, candidates, groups or Grouping(host.size))
 
 
-def _ends_rise(dates: Dates, rows: Sequence[int]) -> bool:
-    """Whether the ends of one group show that it rises, or that it holds text and no dates."""
-    first = dates.cells.item(rows[0])
-    last = dates.cells.item(rows[-1])
+def _ends_rise(first: object, last: object) -> bool:
+    """Whether the ends of a group show that it rises, or that it holds text and no dates."""
     if not isinstance(first, str):
         return _is_later(last, first)
-    formats = _formats_of(first)
-    if not formats and isinstance(last, str):
-        formats = _formats_of(last)
-    return not formats or all(_rises([first, last], pattern) for pattern in formats)
+    return _texts_rise(first, last) if isinstance(last, str) else not _formats_of(first)
+
+
+@functools.lru_cache(maxsize=256)
+def _texts_rise(first: str, last: str) -> bool:
+    formats = _formats_of(first) or _formats_of(last)
+    return not formats or _rise_however_read([first, last], formats)
+
+
+def _are_one_date(first: object, last: object) -> bool:
+    if isinstance(first, str):
+        return isinstance(last, str) and first == last and bool(_formats_of(first))
+    return isinstance(first, (dt.date, int)) and type(first) is type(last) and first == last
 
 
 def _sample_may_fall(dates: Dates, rows: Sequence[int]) -> bool:
-    """False if a few rows of one group show the same."""
-    sample = [dates.cells.item(rows[number]) for number in spread(len(rows))]
-    if formats := _formats_among(sample):
-        return not all(_rises(sample, pattern) for pattern in formats)
-    is_dated = any(isinstance(value, dt.date | np.datetime64 | pd.Period) for value in sample)
-    return (is_dated or dates.typed) and not _rises(sample, ISO)
-
-
-def _rises(values: Sequence[Any], pattern: str) -> bool:
-    """Whether some value is later than the one before."""
-    if pattern != ISO:
-        try:
-            values = [dt.datetime.strptime(text, pattern) for text in values]
-        except (TypeError, ValueError):  # one is missing, or no date
+    """False if a few rows of one group show that it rises, or that it holds no dates."""
+    sample: list[object] = []
+    for number in spread(len(rows)):
+        sample.append(dates.cells.item(rows[number]))
+        if dates.typed and len(sample) > 1 and _is_later(sample[-1], sample[-2]):
             return False
+    if formats := _formats_among(sample):
+        return not _rise_however_read(sample, formats)
+    is_dated = any(isinstance(value, dt.date | np.datetime64 | pd.Period) for value in sample)
+    return dates.typed or (is_dated and not _rises(sample))
+
+
+def _rise_however_read(values: Sequence[object], formats: tuple[str, ...]) -> bool:
+    """In each of the formats that read the most of them."""
+    if formats == (ISO,):
+        return _rises(values)
+    texts = [value for value in values if isinstance(value, str)]
+    readings = [[date for text in texts if (date := _parsed(text, f))] for f in formats]
+    most = max(map(len, readings))
+    return all(_rises(reading) for reading in readings if len(reading) == most)
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(text: str, pattern: str) -> dt.datetime | None:
+    try:
+        return dt.datetime.strptime(text, pattern)
+    except ValueError:
+        return None
+
+
+def _rises(values: Sequence[object]) -> bool:
+    """Whether some value is later than the one before."""
     return any(map(_is_later, values[1:], values))
 
 
@@ -148,9 +177,12 @@ def _readings(dates: Dates) -> list[_Reading]:
 
 def _runs(reading: _Reading, groups: Grouping, way: Literal["up", "down"]) -> bool:
     """Whether the dates go this way in some group, and the other way in none."""
-    rows = np.flatnonzero(reading.ticks != NAT)
-    ticks = reading.ticks[rows]
-    return only_falls(ticks if way == "down" else ~ticks, groups.take(rows))
+    ticks = reading.ticks
+    if ticks.min(initial=0) == NAT:
+        rows = np.flatnonzero(ticks != NAT)
+        ticks = ticks[rows]
+        groups = groups.take(rows)
+    return only_falls(ticks if way == "down" else ~ticks, groups)
 
 
 def _refuse_if_falling(dates: Dates, candidates: Sequence[Dates], groups: Grouping) -> None:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ewa_frames._call.host import HIDDEN, Content, Host, spread
+from ewa_frames._call.host import HIDDEN, Content, Host, plain, spread
 from ewa_frames._columns import written
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import filled
@@ -249,14 +249,14 @@ class _Message:
     def _pasted(self, positions: set[int]) -> str:
         """Code for these columns, if there is room."""
         host = self.host
-        labels = _plain(host.labels_at(sorted(positions)))
+        labels = list(map(plain, host.labels_at(sorted(positions))))
         if len(repr(labels)) <= self.room:
             return repr(labels)
         code = host.code_for(positions, self.request.keys)
         return code if len(code) <= self.room + 30 else ""
 
     def _listed(self, positions: list[int]) -> str:
-        labels = _plain(self.host.labels_at(positions))
+        labels = list(map(plain, self.host.labels_at(positions)))
         if len(repr(labels)) <= self.room:
             return repr(labels)
         self.names_all = False
@@ -265,7 +265,3 @@ class _Message:
             names.append(repr(labels[len(names)]))
         rest = len(labels) - len(names)
         return f"[{', '.join(names)}{f' and {rest:,} more' if rest else '...'}]"
-
-
-def _plain(labels: list[Hashable]) -> list[Hashable]:
-    return [label.item() if isinstance(label, np.generic) else label for label in labels]

@@ -89,9 +89,14 @@ class Dates(NamedTuple):
     """What may say when each row was."""
 
     cells: Cells
-    label: Hashable
+    labels: Sequence[Label]  # of its frame's columns or its index's levels, which are slow to get
+    position: int  # among those
     typed: bool  # whether its dtype is one of dates, and not of text or objects
     place: Literal["column", "index", "index level"] = "column"
+
+    @property
+    def label(self) -> Hashable:
+        return plain(self.labels[self.position])
 
 
 class Host:
@@ -134,7 +139,7 @@ class Host:
             return []
         contents = self.contents()
         return [
-            Dates(self.cells(position), self.names()[position], contents[position] == "dates")
+            Dates(self.cells(position), self.labels, position, contents[position] == "dates")
             for position in _maybe_dated(contents)
         ]
 
@@ -296,7 +301,7 @@ class Host:
         return block.reshape(len(columns), self.size).T
 
     def renamed(self, position: int, suffix: str) -> Label:
-        label = self.names()[position]
+        label = (self._names or self.labels)[position]
         return suffix.lstrip("_") if label is None or label == "" else f"{label}{suffix}"
 
 
@@ -328,6 +333,11 @@ def as_cubes(blocks: list[Floats]) -> Floats:
 def is_label(spec: object) -> bool:
     """Whether this could name a column, rather than be values or an expression."""
     return isinstance(spec, (str, tuple, IndexAsClock)) or bool(pd.api.types.is_scalar(spec))
+
+
+def plain(label: Hashable) -> Hashable:
+    """As it would be typed, and not as one of NumPy's scalars."""
+    return label.item() if isinstance(label, np.generic) else label
 
 
 def spread(size: int) -> range:

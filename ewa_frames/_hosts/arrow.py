@@ -62,13 +62,11 @@ def _inherited(old: pa.Field) -> dict[bytes, bytes] | None:
     return {key: value for key, value in items if not key.startswith(b"ARROW:extension:")} or None
 
 
-def _metadata_with(schema: pa.Schema, fields: list[pa.Field]) -> dict[bytes, bytes] | None:
-    """A schema's metadata for its new fields. `to_pandas` would cast results back by the old."""
+def _metadata_with(schema: pa.Schema, changed: set[str]) -> dict[bytes, bytes] | None:
+    """A schema's metadata once some fields have new types. `to_pandas` would cast them back."""
     metadata: dict[bytes, bytes] | None = schema.metadata
-    pandas = schema.pandas_metadata
-    if not (metadata and pandas):
+    if not (changed and metadata and (pandas := schema.pandas_metadata)):
         return metadata
-    changed = {old.name for old, new in zip(schema, fields, strict=False) if old.type != new.type}
     for entry in pandas["columns"]:
         if entry["field_name"] in changed:
             entry.update(pandas_type="float64", numpy_type="float64", metadata=None)
@@ -132,16 +130,19 @@ class Table(Host):
     def frame(self, new: list[NewColumns]) -> pa.Table | pa.RecordBatch:
         fields = list(self.data.schema)
         columns = list(self.data.columns)
+        changed = set()
         for source, label, output in each_new(new):
             old = self.data.field(source)
             array = to_arrow(output, old.type)
             if label is None:
                 fields[source] = pa.field(old.name, array.type, metadata=_inherited(old))
                 columns[source] = array
+                if array.type != old.type:
+                    changed.add(old.name)
             else:
                 fields.append(pa.field(label, array.type))
                 columns.append(array)
-        schema = pa.schema(fields, _metadata_with(self.data.schema, fields))
+        schema = pa.schema(fields, _metadata_with(self.data.schema, changed))
         return type(self.data).from_arrays(columns, schema=schema)
 
     def appended(self, labels: list[Hashable], outputs: list[Output]) -> pa.Table | pa.RecordBatch:

@@ -137,7 +137,7 @@ class Pandas(Host):
         values = private.values_of(index)
         content = content_of(values)
         if content in ("dates", "text"):
-            found.insert(0, Dates(cells_of(values), index.name, content == "dates", "index"))
+            found.insert(0, Dates(cells_of(values), [index.name], 0, content == "dates", "index"))
         return found
 
     def index_of_times(self) -> Column | None:
@@ -155,11 +155,11 @@ class Pandas(Host):
 
 def _dates_in_levels(index: pd.MultiIndex) -> list[Dates]:
     found = []
-    for number, name in enumerate(index.names):
+    for number in range(index.nlevels):
         level = Level(index, number)
         content = content_of(level.distinct)
         if content in ("dates", "text"):
-            found.append(Dates(level, name, content == "dates", "index level"))
+            found.append(Dates(level, index.names, number, content == "dates", "index level"))
     return found
 
 

@@ -47,9 +47,10 @@ def values_at(frame: Unstubbed, position: int) -> Values:
 
 def dtypes_of(frame: Unstubbed) -> list[Dtype]:
     try:
-        return list(frame._mgr.get_dtypes().tolist())
+        dtypes: list[Dtype] = frame._mgr.get_dtypes().tolist()
     except _GONE:
-        return list(frame.dtypes)
+        dtypes = list(frame.dtypes)
+    return dtypes
 
 
 def data_and_mask(nullable: Unstubbed) -> tuple[Array, Flags]:

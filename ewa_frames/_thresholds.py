@@ -8,10 +8,3 @@ NUMBA_IMPORT = 0.25  # seconds that loading a first loop from the cache takes
 # Seconds that Arrow takes for each text beyond what a compiled kernel would.
 ARROW_HASHES = 1e-8  # to give it its group's number
 ARROW_COMPARES = 5e-9  # to compare it with the one before
-
-# Quantiles.
-RANKED_ROWS = 1 << 15  # rows that are sorted at once: Python's time against a deeper tree
-HORIZONS_IN_A_PIECE = 4  # rows sorted twice against a tree that leaves the cache
-QUANTILE_COST = 32  # work for each row
-SEARCH_COST = 256  # rows that can be sorted anew in the time that one result searches a middle
-FEWEST_RUNS = 16  # in a long middle: rows kept in vain against runs to search

@@ -107,4 +107,4 @@ def test_notebook(monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbclient.execute(nbformat.read(ROOT / "examples/temperatures.ipynb", 4))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert sum("image/png" in output.get("data", ()) for output in outputs) == 3
+    assert sum("image/png" in output.get("data", ()) for output in outputs) == 4

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import ewa_frames
 import ewa_frames.dask
-from ewa_frames import Stream, _thresholds
+from ewa_frames import Stream
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.quantiles import stored
 from tests import oracle
@@ -79,7 +79,7 @@ def test_cases(run, x, options, right):
 def test_equals_numpy_however_the_rows_are_cut(call, q, piece):
     _, x, options = call
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_thresholds, "RANKED_ROWS", piece)
+        patch.setattr(thresholds, "RANKED_ROWS", piece)
         found = on_numpy("quantile", x, q=q, **options)
     equal(found, oracle.expected("quantile", x, q=q, **options))
 
@@ -179,8 +179,8 @@ def searches(monkeypatch):
     """Makes short tails count as long, and lists the searches of their middles."""
     for name, value in {"LEAF_ROWS": 4, "SHORTEST_MIDDLE": 7}.items():
         monkeypatch.setattr(thresholds, name, value)
-    monkeypatch.setattr(_thresholds, "SEARCH_COST", 2)
-    monkeypatch.setattr(_thresholds, "FEWEST_RUNS", 4)
+    monkeypatch.setattr(thresholds, "SEARCH_COST", 2)
+    monkeypatch.setattr(thresholds, "FEWEST_RUNS", 4)
     found, answer = [], stored.answer
     monkeypatch.setattr(stored, "answer", lambda *given: found.append(1) or answer(*given))
     return found

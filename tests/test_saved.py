@@ -165,6 +165,7 @@ FORMAT_2 |= {
 # These had ROWS[2:SEEN], and then ROWS[:2] as late rows.
 FORMAT_3 = {
     "several": {"statistic": ["mean", "count", "zscore"], **TIMED, "shift": 1, "weights": "w"},
+    "quantiles": {"statistic": "quantile", "q": [0.3, 0.5], **TIMED, "shift": 1, "weights": "w"},
     "faded": {"halflife": "1s", "times": "t", "shift": 1},
     "window": {"statistic": ["sum", "std"], **TIMED, "window": "4h", "shift": 1},
     "regress": {"statistic": "regress", "on": ["y", "z"], **TIMED, "shift": 1},

@@ -37,6 +37,13 @@ WINDOW_STRETCH = 1 << 15  # rows that a thread takes at a time. It moves the las
 LEAF_ROWS = 256  # rows in a stored summary: rows walked for each chunk against summaries joined
 SHORTEST_MIDDLE = 4096  # rows of a tail that repay handling their group on its own
 
+# Quantiles.
+RANKED_ROWS = 1 << 15  # rows that are sorted at once: Python's time against a deeper tree
+HORIZONS_IN_A_PIECE = 4  # rows sorted twice against a tree that leaves the cache
+QUANTILE_COST = 32  # work for each row
+SEARCH_COST = 256  # rows that can be sorted anew in the time that one result searches a middle
+FEWEST_RUNS = 16  # in a long middle: rows kept in vain against runs to search
+
 # Matrices and regression.
 PAIR_BATCH = 1 << 19  # rows of pairs in one pass: Python's time against the cache
 IN_PLACE_FROM = 1 << 16  # entries that repay compiling a loop to write them in place

@@ -61,7 +61,7 @@ def horizon(rule: Rule, inputs: Inputs, heaviest: float, first: int, stop: int) 
     return first
 
 
-@costs(row=6e-6, compilation=0.4)
+@costs(row=6e-6)
 def keep(
     rule: Rule, inputs: Inputs, heaviest: float, offsets: Indices, stops: Indices, out: Kept
 ) -> int:

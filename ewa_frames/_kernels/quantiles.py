@@ -36,7 +36,7 @@ def range_of(ranges: Ranges, n: int) -> tuple[int, int]:
     return max(stop - ranges.window, 0), stop
 
 
-@costs(row=1.2e-5, compilation=1.0)
+@costs(row=1.2e-5, compilation=0.8)
 def read_quantiles(
     piece: Piece,
     runs: Runs | None,

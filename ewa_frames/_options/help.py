@@ -36,7 +36,7 @@ def documented(function: Function, leaving_out: Sequence[str] = (), **defaults: 
     parameters = {
         name: parameter.replace(annotation=parameter.empty)
         for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.kind != parameter.VAR_KEYWORD
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
     }
     for name in _options_of(call):
         if name not in parameters and name not in leaving_out:

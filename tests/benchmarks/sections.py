@@ -10,6 +10,7 @@ SECTIONS = [
     "grouped",
     "features",
     "lag",
+    "quantiles",
     "matrices",
     "state",
     "sources",

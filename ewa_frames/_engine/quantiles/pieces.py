@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames import _thresholds
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._jit import NO_INDICES, Flags, Floats, Indices, run_kernel
@@ -43,7 +43,7 @@ def answer(rule: Rule, inputs: Inputs, ranges: Ranges, asked: Asked, out: Floats
         return run_kernel(read_quantiles, piece, None, ranges, cut.results, asked, out)
 
     cuts = sorted(_cuts(rule, inputs, ranges), key=lambda cut: len(cut.rows), reverse=True)
-    work = sum(len(cut.rows) for cut in cuts) * _thresholds.QUANTILE_COST
+    work = sum(len(cut.rows) for cut in cuts) * thresholds.QUANTILE_COST
     return all(threads.each(answer_part, cuts, work))
 
 
@@ -54,7 +54,7 @@ def _cuts(rule: Rule, inputs: Inputs, ranges: Ranges) -> list[_Cut]:
     while done < ranges.size:
         first, stop = map(int, range_of(ranges, done))
         origin = run_kernel(horizons.horizon, rule, inputs, bound, first, stop)
-        size = max(_thresholds.RANKED_ROWS, _thresholds.HORIZONS_IN_A_PIECE * (stop - origin))
+        size = max(thresholds.RANKED_ROWS, thresholds.HORIZONS_IN_A_PIECE * (stop - origin))
         end = _ranges_within(ranges, origin + size)
         rows = range(origin, range_of(ranges, end - 1)[1])
         cuts.append(_Cut(rows, (done, end)))

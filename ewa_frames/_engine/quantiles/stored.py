@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ewa_frames import _thresholds
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Middle
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.quantiles import pieces
@@ -78,7 +78,7 @@ def sort(middle: Middle, task: Field, rule: Rule, inputs_of: StoredInputs) -> So
 
 def _parts(places: range, at_hand: dict[int, _Run]) -> Iterator[range]:
     """The places of each run. None grows very long, because the oldest can go only as a whole."""
-    longest = 1 << (len(places) // _thresholds.FEWEST_RUNS).bit_length()
+    longest = 1 << (len(places) // thresholds.FEWEST_RUNS).bit_length()
     start = places.start
     while start < places.stop:
         size = longest
@@ -177,5 +177,5 @@ def answer(
     scratch = np.empty((3, len(middle.starts)), np.int64)
     shelved = middle.shelf.values, middle.shelf.sums, middle.starts, middle.stops, middle.decays
     runs = Runs(place, *shelved, *scratch)
-    work = len(rows.values) + _thresholds.SEARCH_COST * (part[1] - part[0])
+    work = len(rows.values) + thresholds.SEARCH_COST * (part[1] - part[0])
     return run_kernel(read_quantiles, piece, runs, ranges, part, asked, out, rows=work)

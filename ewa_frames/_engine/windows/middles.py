@@ -12,7 +12,6 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ewa_frames import _thresholds
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind, Middle
 from ewa_frames._engine.machine import arrays
@@ -55,7 +54,7 @@ class Finder:
         """Each quantile searches the middle, so for many rows it is quicker to sort it anew."""
         if name.kind is Kind.SHIFT or not any(walk.quantiles for walk in self._plan.walks):
             return thresholds.SHORTEST_MIDDLE
-        return max(thresholds.SHORTEST_MIDDLE, _thresholds.SEARCH_COST * int(self._counts[group]))
+        return max(thresholds.SHORTEST_MIDDLE, thresholds.SEARCH_COST * int(self._counts[group]))
 
     def _in_every_horizon(self, walk: Walk, fields: Fields, run: range) -> int:
         """The last observation that all of the chunk's results include, or 0."""

@@ -242,7 +242,15 @@ def test_a_tie_after_a_long_gap_still_sees_the_rows_before_it():
 
 
 @pytest.mark.parametrize(
-    ("q", "meant"), [(99, 0.99), (99.9, 0.999), ([1, 50], [0.01, 0.5]), (1, 0.99), (-0.5, 0.99)]
+    ("q", "meant"),
+    [
+        (99, 0.99),
+        (99.9, 0.999),
+        ([1, 50], [0.01, 0.5]),
+        (1, 0.99),
+        (0, 0.01),
+        ([0.5, 99], [0.5, 0.99]),
+    ],
 )
 def test_a_bad_q_is_shown_a_spelling_that_works(q, meant):
     with pytest.raises(ValueError, match=re.escape(f"q={meant}") + "$"):

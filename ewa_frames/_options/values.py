@@ -67,22 +67,23 @@ def shares(name: str, value: Any) -> float | tuple[float, ...]:
     given = list(value) if listed else [value]
     if not all(map(is_number, given)):
         raise TypeError(f"{name} must be a number such as 0.99, or a list of them; got {value!r}")
-    found = tuple(map(float, given))
-    if not all(0 < share < 1 for share in found):
+    if not all(0 < share < 1 for share in given):
         raise ValueError(
-            f"{name} must be above 0 and below 1; got {value!r}. {_nearest(name, found, listed)}"
+            f"{name} must be above 0 and below 1; got {value!r}. {_nearest(name, given, listed)}"
         )
+    found = tuple(map(float, given))
     if not found or len(set(found)) < len(found):
         raise ValueError(f"{name} must list at least one share, and none twice; got {value!r}")
     return found if listed else found[0]
 
 
-def _nearest(name: str, given: tuple[float, ...], listed: bool) -> str:
+def _nearest(name: str, given: list[float], listed: bool) -> str:
     """The spelling that was probably meant."""
-    if max(given) > 1 and all(0 < percent < 100 for percent in given):
-        meant = [float(f"{percent / 100:.12g}") for percent in given]
+    if max(given) > 1 and all(0 < q < 100 for q in given):
+        meant = [float(f"{q / 100:.12g}" if q >= 1 else q) for q in given]
         return f"It is a share and not a percentage: give {name}={meant if listed else meant[0]}"
-    return f"The least and the greatest value never fade, so give one such as {name}=0.99"
+    near = 0.01 if min(given) <= 0 else 0.99
+    return f"A minimum or a maximum would never fade, so give a share such as {name}={near}"
 
 
 def suffix(name: str, value: object) -> str:
@@ -104,5 +105,8 @@ def start(name: str, value: object) -> float | str:
 
 def path(name: str, value: object) -> str:
     if not isinstance(value, str) or value not in LEANS:
-        raise ValueError(f'{name} must be "previous", "linear" or "next"; got {name}={value!r}')
+        raise ValueError(
+            f'{name} must be "previous", "linear" or "next"; got {name}={value!r}. It is only for '
+            "the mean, so leave it out of a quantile"
+        )
     return value

@@ -234,6 +234,8 @@ def test_nothing_to_fit(x, per_group):
     ("options", "message"),
     [
         ({"span": 3}, "leave out span"),
+        ({"center": True}, 'statistic="trend"'),
+        ({"times": "t", "window": "7d"}, "give per"),
         ({"statistic": "std"}, '"mean" or "trend"'),
         ({"statistic": "trend", "init": "first"}, "leave out init"),
         ({"per_group": "k"}, "group_by"),

@@ -219,6 +219,7 @@ def test_a_legend_spells_the_decay_as_given(options, text):
         ({"band": -1}, "positive number"),
         ({"band": 2, "statistic": "std"}, "leave out band"),
         ({"statistic": ["mean", "std"]}, "one statistic"),
+        ({"y": "price"}, "with columns"),
         ({"ylim": 3}, "ylim is a pair"),
         ({"figsize": "big"}, "figsize is a pair"),
         ({"logy": "yes"}, "logy must be"),
@@ -329,6 +330,12 @@ def test_of_many_columns_the_first_are_drawn_and_overlay_draws_them_all():
     ax = frame.ewa.plot(overlay=True)
     assert legend(ax) == list(frame)
     np.testing.assert_allclose(ax.lines[-1].get_ydata(), frame["o"].ewa(0.9))
+
+
+def test_names_are_drawn_as_they_are_written():
+    ax = pd.DataFrame({"_other": [1, 2], "$5_^ to $9": [3, 4]}).ewa.plot(overlay=True)
+    ax.figure.canvas.draw()  # which fails on a bad formula
+    assert [name.strip() for name in legend(ax)] == ["_other", r"\$5_^ to \$9"]
 
 
 def test_figsize_logy_and_ylim_are_as_in_pandas():

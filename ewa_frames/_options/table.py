@@ -151,6 +151,7 @@ FOREIGN = {
     "ignore_nulls": Foreign("use ignore_na"),
     "min_samples": Foreign("use min_periods"),
     "timeperiod": Foreign('TA-Lib\'s timeperiod=n is span=n, init="sma"'),
+    "y": Foreign("choose what to smooth with columns"),
 }
 
 # The calls that are not one statistic, and the kinds of data that limit a call.
@@ -220,6 +221,25 @@ REFUSALS = (
         beside=["a score"],
         why="{beside} scores a row's own value, and the times of asof have none. Use "
         'statistic=["mean", "std"], or call zscore itself with at, on data in memory',
+    ),
+    Refusal(
+        "fit_beta",
+        beside=["center"],
+        why="center=True reads later rows, so it forecasts nothing: leave it out, or give "
+        'statistic="trend" in its place',
+    ),
+    Refusal(
+        "fit_beta",
+        beside=["min_count"],
+        why="min_count would score each beta on different rows: use min_periods",
+        error=TypeError,
+    ),
+    Refusal(
+        "fit_beta",
+        beside=["times", "a span of time"],
+        unless=["per"],
+        why="with times, beta needs a unit: give per, such as per='1d' (per=1 if the times are "
+        "numbers)",
     ),
     Refusal(
         "plot",

@@ -79,7 +79,7 @@ def fit_beta(
     return tabulate(data, request, EachGroup(fitting.for_each_group))
 
 
-documented(fit_beta, [*SPELLINGS, "center", "min_count", "suffix", "streaming"], shift=1)
+documented(fit_beta, [*SPELLINGS, "suffix", "streaming"], shift=1)
 
 
 def _check(statistic: str, per_group: bool, given: dict[str, Any]) -> None:
@@ -92,22 +92,12 @@ def _check(statistic: str, per_group: bool, given: dict[str, Any]) -> None:
             raise TypeError(
                 f"fit_beta finds the decay: leave out {name}={given[name]!r}. With times, give per"
             )
-    if given.get("min_count"):
-        raise TypeError("min_count would score each beta on different rows: use min_periods")
     if given["shift"] == 0:
         raise ValueError(
             "shift must be at least 1 here: an average that has seen its row forecasts nothing"
         )
-    if given.get("times") is not None and given.get("per") is None:
-        raise ValueError(
-            "with times, beta needs a unit: give per, such as per='1d' (per=1 if the times are "
-            "numbers)"
-        )
-    if (
-        isinstance(init := given.get("init"), str)
-        and init == "sma"
-        and not given.get("min_periods")
-    ):
+    start = given.get("init")
+    if isinstance(start, str) and start == "sma" and not given.get("min_periods"):
         raise ValueError(
             'init="sma" starts from the plain mean of min_periods values: give that too'
         )

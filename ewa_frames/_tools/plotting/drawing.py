@@ -71,7 +71,10 @@ def draw(chart: Chart, look: Look, given: object) -> Axes | NDArray[np.object_]:
 
 
 def _literal(text: str) -> str:
-    """Matplotlib would read what lies between two dollar signs as a formula."""
+    """Matplotlib leaves a name that starts with an underscore out of a legend, and reads what lies
+    between two dollar signs as a formula."""
+    if text.startswith("_"):
+        text = f" {text}"
     return text.replace("$", r"\$") if text.count("$") > 1 else text
 
 

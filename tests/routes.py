@@ -3,16 +3,20 @@
 import contextlib
 from unittest import mock
 
-from ewa_frames._engine import thresholds
+from ewa_frames._engine import execute, thresholds
 from ewa_frames._engine.routes import choice, offers, pays
+from ewa_frames._jit import policy
+from ewa_frames._kernels import segments
 
 NAMES = [offer.name for offer in offers.OFFERS]
 # So that a few rows make several segments, checkpoints, repairs, pieces and batches.
 SMALL = {
     "LANES_FROM": 1,
+    "GROUP_LOOPS_FROM": 0,
     "FEWEST_LANES": 2,
     "SHORTEST_SEGMENT": 1,
     "CHECKPOINT": 2,
+    "LEADS_IN_A_COLUMN": 1,
     "LAST_PIECE": 3,
     "PIECE_FOR_EACH_CARRIED": 0,
     "MOMENTS_AT_ONCE": 1,
@@ -29,7 +33,11 @@ def watched():
         return taken[-1]
 
     with mock.patch.object(choice, "choose", note):
-        yield taken
+        execute._repeated.cache_clear()
+        try:
+            yield taken
+        finally:
+            execute._repeated.cache_clear()
 
 
 @contextlib.contextmanager
@@ -46,6 +54,7 @@ def forced(name, **tuned):
         mock.patch.multiple(thresholds, **SMALL | tuned)
         if name != "general"
         else contextlib.nullcontext(),
+        mock.patch.dict(policy._costs, {segments.scan_packs: policy.Cost()}),  # with no stand-in
         watched() as taken,
     ):
         yield taken

@@ -300,7 +300,7 @@ class Taken(Exception):
 
 
 @pytest.mark.parametrize("name", routes.NAMES)
-def test_a_public_call_reaches_each_route(name, use_threads):
+def test_a_public_call_reaches_each_route(name, use_threads, monkeypatch):
     def stop_there(plan, shape, choose=choice.choose):
         route = choose(plan, shape)
         if route.name == name:
@@ -308,6 +308,7 @@ def test_a_public_call_reaches_each_route(name, use_threads):
         return route
 
     use_threads(2)
+    monkeypatch.setenv("EWA_FRAMES_COMPILE", "always")  # as once the loops are hot
     with routes.watched(), mock.patch.object(choice, "choose", stop_there), pytest.raises(Taken):
         PUBLIC_CALLS[name]()
 

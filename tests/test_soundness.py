@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
@@ -17,6 +16,7 @@ from ewa_frames._engine.history import Field, Kind
 from ewa_frames._jit import cache, run_kernel
 from ewa_frames._kernels import indexing
 from ewa_frames._stream.saving import file as state_file
+from tests.processes import output, start
 
 PRELUDE = """
 import os, numpy as np, polars as pl, ewa_frames
@@ -26,25 +26,6 @@ def work(beta):
     return ewa_frames.mean(X, beta).tobytes()
 """
 SMALL = "import ewa_frames; print(ewa_frames.mean([8, 2], 0.5)[1], ewa_frames.__file__)"
-
-
-def start(code, folder, **environment):
-    """In a process of its own, so that a hang is a timeout and a crash is a failure."""
-    script = folder / "script.py"
-    if not script.exists():
-        script.write_text(code)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    environment = os.environ | {"EWA_FRAMES_COMPILE": "always"} | environment
-    return subprocess.Popen([sys.executable, script], env=environment, **pipes)
-
-
-def output(process):
-    try:
-        out, errors = process.communicate(timeout=180)
-    finally:
-        process.kill()
-    assert process.returncode == 0, errors
-    return out.split()
 
 
 def test_many_threads_from_the_first_call(tmp_path):

@@ -1,10 +1,12 @@
 """The ways into the engine. Each asks for a route, and hands the call to the one who runs it."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
+from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History
 from ewa_frames._engine.matrices import every_pair, fits, fits_in_pieces, products
 from ewa_frames._engine.matrices.pairs import Pairs, pairs_of
@@ -12,7 +14,7 @@ from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading import asof, latest
-from ewa_frames._engine.routes import choice, pays, shape
+from ewa_frames._engine.routes import choice, offers, pays, shape
 from ewa_frames._engine.routes.route import Route, Runner
 from ewa_frames._engine.rows import (
     Block,
@@ -48,9 +50,23 @@ def results(
 
 def result_of_a_series(plan: Plan, block: Block) -> Output:
     """As `results`, for a plan with one result and no per-row option."""
+    if isinstance(block, np.ndarray) and block.ndim == 1 and len(block) < thresholds.GRAIN:
+        repeated = _repeated(plan, len(block) if len(block) >= thresholds.LANES_FROM else 1)
+        if repeated:
+            return repeated(block)
     size = len(block) if isinstance(block, np.ndarray) else len(block.values)
     [outputs] = results(plan, Rows(Grouping(size)), [block])
     return side_by_side(outputs)
+
+
+@functools.lru_cache(maxsize=256)
+def _repeated(plan: Plan, size: int) -> direct.Repeated | None:
+    """Remembers the route for a column that is too short for threads."""
+    column = np.broadcast_to(0.0, size)
+    route = choice.choose(plan, shape.of_call(plan, Rows(Grouping(size)), [column]))
+    if route.shortcuts.direct and offers.REPEATED.covers(route.shape.needs):
+        return direct.Repeated(route, plan, column)
+    return None
 
 
 def results_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> Outputs:

@@ -100,7 +100,11 @@ def each_column(*blocks: Block) -> list[Floats]:
 
 
 def width(*blocks: Block) -> int:
-    return sum(1 if isinstance(b, Nullable) or b.ndim == 1 else b.shape[1] for b in blocks)
+    return sum(map(width_of, blocks))
+
+
+def width_of(block: Block) -> int:
+    return block.shape[1] if isinstance(block, np.ndarray) and block.ndim == 2 else 1
 
 
 class Output(NamedTuple):

@@ -3,10 +3,11 @@ beyond its last bits. Read them as `thresholds.NAME`, so that a test can change 
 """
 
 # Lanes and compilation.
-LANES_FROM = 8192  # values that repay setting up lanes
+LANES_FROM = 2048  # values that repay setting up lanes
 FEWEST_LANES = 5  # lanes in use, below which one after the other is faster
 FOLD_FROM = 1 << 19  # values that repay compiling a loop for their own options
-FORGET = 64  # effective windows of run-in; fewer would need more repairs
+FORGET = 48  # effective windows of run-in; fewer would need more repairs
+LEADS_IN_A_COLUMN = 1.5  # run-ins in a column, below which one lane is as quick
 LONG_LEAD = 512  # run-ins in a column, below which it pays to look for a shorter one
 SHORTEST_SEGMENT = 64  # rows that repay a lane's start, however short the memory
 CHECKPOINT = 2048  # rows between states kept for a repair: memory against repeated work
@@ -21,6 +22,8 @@ WINDOW_COST = 3  # work for each value in a window, which takes three joins
 CACHED_BLOCK = 1 << 17  # rows that stay in the cache over a few passes
 
 # Groups and order.
+GROUP_LOOPS_FROM = 1 << 22  # rows of mixed groups whose very first call gets the faster loops
+ONE_LANE_LOSS = 4e-9  # seconds for each value that doing without those loops costs
 FEW_DEALT = 512  # groups for each thread that are cheap to deal into runs
 MOST_DEALT = 1 << 16  # groups, beyond which the places to deal to leave the cache
 CACHED_ROWS = 1 << 19  # rows up to which one scattered move beats two orderly ones

@@ -7,8 +7,6 @@ Every argument must be given, and by position.
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
 
 from numba import types
 from numba.core import compiler
@@ -23,8 +21,9 @@ from numba.extending import NativeValue, models, register_model, unbox
 
 from ewa_frames._jit import ops, private
 from ewa_frames._jit.lanes import define
+from ewa_frames._jit.names import Builder, Context, Function, Kind, Signature, Value, Values
 
-_functions: dict[str, Callable[..., Any]] = {}
+_functions: dict[str, Function] = {}
 
 
 class Named(types.Dummy):
@@ -36,7 +35,7 @@ unbox(Named)(lambda kind, value, c: NativeValue(c.context.get_dummy_value()))
 
 
 @functools.cache
-def _part(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+def _part(function: Function, kinds: tuple[Kind, ...]) -> compiler.CompileResult:
     flags, target = compiler.Flags(), cpu_target.target_context
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.forceinline, flags.error_model = True, "numpy"
@@ -45,17 +44,19 @@ def _part(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
 
 
-def _type_call(function: Callable[..., Any], *kinds: Any) -> Any:
+def _type_call(function: Function, *kinds: Kind) -> Signature:
     return signature(_part(function, kinds).signature.return_type, *kinds)
 
 
-def _call(function: Callable[..., Any], context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _call(
+    function: Function, context: Context, builder: Builder, call: Signature, values: Values
+) -> Value:
     part = _part(function, call.args)
     context.add_linking_libs([part.library])
     return context.call_internal(builder, part.fndesc, part.signature, values)
 
 
-def register(function: Any) -> str:
+def register(function: Function) -> str:
     """Lets compiled code call this function, and those that it calls. Returns its name."""
     name = f"{function.__module__}.{function.__qualname__}"
     if name not in _functions:
@@ -81,7 +82,7 @@ def register_methods(record: type) -> None:
 class _Methods(AttributeTemplate):
     key = types.BaseNamedTuple
 
-    def generic_resolve(self, record: Any, name: str) -> Any:
+    def generic_resolve(self, record: Kind, name: str) -> Kind | None:
         method = vars(record.instance_class).get(name)
         return (
             types.BoundFunction(_bound(method), record) if method in _functions.values() else None
@@ -89,23 +90,23 @@ class _Methods(AttributeTemplate):
 
 
 @functools.cache
-def _bound(method: Callable[..., Any]) -> type:
+def _bound(method: Function) -> type:
     class Template(AbstractTemplate):
         key = method
 
-        def generic(self, arguments: Any, keywords: Any) -> Any:
+        def generic(self, arguments: tuple[Kind, ...], keywords: object) -> Signature | None:
             call = _type_call(method, self.this, *map(types.unliteral, arguments))
             return signature(call.return_type, *call.args[1:], recvr=self.this)
 
     return Template
 
 
-def _type_each(functions: Any, *kinds: Any) -> Any:
+def _type_each(functions: Kind, *kinds: Kind) -> Signature | None:
     results = [_type_call(_functions[each.name], *kinds).return_type for each in functions]
     return signature(types.Tuple(results), functions, *kinds)
 
 
-def _call_each(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _call_each(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     functions, one = call.args[0], signature(None, *call.args[1:])
     results = [_call(_functions[f.name], context, builder, one, values[1:]) for f in functions]
     return context.make_tuple(builder, call.return_type, results)

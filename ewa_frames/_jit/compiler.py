@@ -1,5 +1,6 @@
 """Compiles kernels with Numba, and keeps the machine code on disk where it can."""
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -56,7 +57,13 @@ def _compile(
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     dispatcher = numba.njit(copy, pipeline_class=_Pipeline, **options, **private.options())
     signature = tuple(map(_type_of, arguments))
-    dispatcher.compile(signature)
+    collecting = gc.isenabled()
+    gc.disable()  # or Numba's many small objects set off passes that add a sixth to the wait
+    try:
+        dispatcher.compile(signature)
+    finally:
+        if collecting:
+            gc.enable()
     return dispatcher.overloads[signature]
 
 

@@ -17,10 +17,12 @@ from ewa_frames._jit import cache, policy
 Result = TypeVar("Result")
 Arguments = tuple[object, ...]
 Variant = tuple[object, ...]  # what tells the types of a kernel's arguments apart
-Loop = tuple[Callable[..., object], Variant]
+Kernel = Callable[..., object]
+Loop = tuple[Kernel, Variant]
 
 _loaded: dict[Loop, Callable[..., Any]] = {}
-_not_cached: set[Loop] = set()
+_ever_loaded: set[Kernel] = set()  # in any variant, by this process or an earlier one
+_not_cached: set[Loop | tuple[Kernel, ...]] = set()
 _compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would inherit held locks
     os.register_at_fork(
@@ -73,24 +75,27 @@ def loaded(kernel: Callable[..., Result], variant: Variant) -> Callable[..., Res
     return _loaded.get((kernel, variant))
 
 
-def worth_compiling(kernel: Callable[..., object], loss: float) -> bool:
-    """For work that a library can do in so many seconds more than the kernel, once that is loaded.
+def worth_compiling(kernels: Kernel | tuple[Kernel, ...], loss: float) -> bool:
+    """For work that can be done without a kernel, in so many seconds more.
 
-    If the answer is no, the loss counts as time that the kernel has spent uncompiled.
+    If the answer is no, the loss counts as time that the kernel has spent uncompiled. Of several
+    kernels, the first stands for their cost, and any may show that they have been compiled before.
     """
     mode = policy.mode()
     if mode != "auto":
         return mode == "always"
-    cost = policy.cost_of(kernel)
-    if policy.is_slow(cost, loss) or policy.is_hot(kernel, cost):
+    kernels = kernels if isinstance(kernels, tuple) else (kernels,)
+    if not _ever_loaded.isdisjoint(kernels):
         return True
-    if any(known is kernel for known, _ in list(_loaded)):
+    cost = policy.cost_of(kernels[0])
+    if policy.is_slow(cost, loss) or policy.is_hot(kernels, cost):
         return True
-    if (kernel, ()) not in _not_cached and policy.repays_loading(loss):
-        if cache.holds(cache.prefix_of(kernel)):
+    if kernels not in _not_cached:
+        if any(cache.holds(cache.prefix_of(kernel)) for kernel in kernels):
+            _ever_loaded.update(kernels)
             return True
-        _not_cached.add((kernel, ()))  # or every call would list the cache's folders
-    policy.note(kernel, loss)
+        _not_cached.add(kernels)
+    policy.note(kernels, loss)
     return False
 
 
@@ -146,6 +151,7 @@ def _obtain(loop: Loop, arguments: Arguments, build: bool) -> Callable[..., Any]
             raise CompilerUnavailable(_without_a_compiler(error)) from error
         if entry:
             _loaded[loop] = entry
+            _ever_loaded.add(loop[0])
         return entry
 
 

@@ -1,7 +1,7 @@
 """The primitives of `ops` that read and write arrays."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 from llvmlite import ir
 from numba import types
@@ -9,27 +9,28 @@ from numba.core import cgutils
 from numba.core.typing.templates import signature
 
 from ewa_frames._jit import ops
-from ewa_frames._jit.lanes import FLOATS, WORDS, define, lane_number, pack, shuffle
+from ewa_frames._jit.lanes import FLOATS, WORDS, Build, define, lane_number, pack, shuffle
+from ewa_frames._jit.names import Builder, Context, Kind, Signature, Value, Values
 from ewa_frames._jit.ops import BRANCHES, LANES, WORD
 
 
-def is_wide(place: Any) -> bool:
+def is_wide(place: Kind) -> bool:
     return isinstance(place, types.BaseTuple)
 
 
-def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def address_of(context: Context, builder: Builder, kind: Kind, array: Value, index: Value) -> Value:
     view = context.make_array(kind)(context, builder, array)
     checked = context.enable_boundscheck
     return cgutils.get_item_pointer(context, builder, kind, view, [index], boundscheck=checked)
 
 
-def _indices(builder: Any, call: Any, values: Any) -> list[Any]:
+def _indices(builder: Builder, call: Signature, values: Values) -> list[Value]:
     place, offset = values[1], values[2]
     starts = cgutils.unpack_tuple(builder, place) if is_wide(call.args[1]) else [place]
     return [builder.add(start, offset) for start in starts]
 
 
-def _pointers(context: Any, builder: Any, call: Any, values: Any) -> list[Any]:
+def _pointers(context: Context, builder: Builder, call: Signature, values: Values) -> list[Value]:
     kind, (array, place, offset) = call.args[0], values[:3]
     if context.enable_boundscheck or not is_wide(call.args[1]):
         return [
@@ -42,21 +43,21 @@ def _pointers(context: Any, builder: Any, call: Any, values: Any) -> list[Any]:
     return [builder.gep(base, [start]) for start in cgutils.unpack_tuple(builder, place)]
 
 
-def _gather(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _gather(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     items = [builder.load(pointer) for pointer in _pointers(context, builder, call, values)]
     if is_wide(call.return_type):
         return context.make_tuple(builder, call.return_type, items)
     return pack(builder, items) if is_wide(call.args[1]) else items[0]
 
 
-def _scatter(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _scatter(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     value, wide = values[3], is_wide(call.args[1])
     for lane, pointer in enumerate(_pointers(context, builder, call, values)):
         builder.store(builder.extract_element(value, lane_number(lane)) if wide else value, pointer)
     return context.get_dummy_value()
 
 
-def _bits(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _bits(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     kind, word = call.args[0], ir.IntType(64)
     shape = ir.FunctionType(word, [word] * 3)
     funnel = cgutils.get_or_insert_function(builder.module, shape, "llvm.fshr.i64")
@@ -72,8 +73,8 @@ def _bits(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return builder.load(result)
 
 
-def _comparison(symbol: str) -> Any:
-    def compare(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _comparison(symbol: str) -> Build:
+    def compare(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
         kind, sides = call.args[0], []
         wide = ir.VectorType(context.get_data_type(kind.dtype), WORD).as_pointer()
         for start in values[1:]:
@@ -89,7 +90,7 @@ def _comparison(symbol: str) -> Any:
     return compare
 
 
-def _distinct(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _distinct(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     pointer, equal = address_of(context, builder, call.args[0], *values), []
     wide = ir.VectorType(cgutils.intp_t, LANES).as_pointer()
     items = builder.load(builder.bitcast(pointer, wide), align=8)
@@ -100,7 +101,7 @@ def _distinct(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return cgutils.is_null(builder, some)
 
 
-def _node(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _node(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     """A pointer to a node's items as one vector."""
     kind, (array, node) = call.args[0], values[:2]
     first = builder.mul(node, node.type(BRANCHES))
@@ -109,7 +110,7 @@ def _node(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return builder.bitcast(pointer, ir.VectorType(ir.DoubleType(), BRANCHES).as_pointer())
 
 
-def _add_after(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _add_after(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     pointer = _node(context, builder, call, values)
     branch, amount = (pack(builder, [value] * BRANCHES) for value in values[2:])
     later = builder.icmp_signed(">", branch.type([*range(BRANCHES)]), branch)
@@ -118,19 +119,19 @@ def _add_after(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _count_below(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _count_below(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     items = builder.load(_node(context, builder, call, values), align=8)
     less = builder.fcmp_ordered("<", items, pack(builder, [values[2]] * BRANCHES))
     return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(BRANCHES)), cgutils.intp_t))
 
 
-def _in_step(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _in_step(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     start, step = values
     places = [builder.add(start, builder.mul(step, step.type(lane))) for lane in range(LANES)]
     return context.make_tuple(builder, call.return_type, places)
 
 
-def _prefetch(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _prefetch(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, soon, data
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(hint.type for hint in hints)])
     function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
@@ -139,21 +140,21 @@ def _prefetch(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _peek(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _peek(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     return builder.load(builder.inttoptr(values[0], values[0].type.as_pointer()), align=1)
 
 
-def _item(array: Any, place: Any) -> Any:
+def _item(array: Kind, place: Kind) -> Kind:
     if not is_wide(place):
         return array.dtype
     return FLOATS if array.dtype == types.float64 else place
 
 
-def _reading(item: Any) -> Any:
+def _reading(item: Callable[[Kind, Kind], Kind]) -> Callable[..., Signature]:
     return lambda array, place, _: signature(item(array, place), array, place, types.intp)
 
 
-def _type_comparison(array: Any, *_: Any) -> Any:
+def _type_comparison(array: Kind, *_: Kind) -> Signature | None:
     return signature(types.uint64, array, types.intp, types.intp)
 
 

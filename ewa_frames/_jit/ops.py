@@ -21,7 +21,6 @@ LANES = 8
 WORD = 64  # flags in each word of a bitmap
 # Rows to prefetch by. Beside scattered reads, the processor does not foresee those in order.
 AHEAD = 256
-OPEN: Any = 2  # neither 0 nor 1, so that `outline` says nothing of a field that holds it
 BRANCHES = 8  # children of a node in a tree of sums, which fill a cache line
 Place = int | tuple[int, ...]  # a position in an array, or one for each lane
 Record = TypeVar("Record")  # a float, or nested tuples of floats
@@ -96,10 +95,11 @@ def in_step(start: int, step: int) -> tuple[int, ...]:
 
 
 def gather(array: Array, place: Place, offset: int) -> Any:
-    """Indexes with no test for a negative position."""
-    if isinstance(place, tuple):
-        return array[np.add(place, offset)]
-    return array[place + offset]
+    """Indexes with no test for a negative position. Integers for each lane make a `Place`."""
+    if not isinstance(place, tuple):
+        return array[place + offset]
+    lanes = array[np.add(place, offset)]
+    return lanes if lanes.dtype == float64 else tuple(lanes.tolist())
 
 
 def scatter(array: Array, place: Place, offset: int, value: object) -> None:
@@ -223,19 +223,21 @@ def call_each(
     return tuple([function(a, b) for function in functions])
 
 
-def outline(record: tuple[object, ...]) -> str:
+def outline(record: tuple[object, ...], open_fields: tuple[int, ...] = ()) -> str:
     """A mark for each field: whether an array has anything, or whether a number is 0 or 1."""
-    return "".join(map(_marks, record))
-
-
-def _marks(field: object) -> str:
-    if isinstance(field, tuple):
-        return outline(field)
-    if isinstance(field, ndarray):
-        return "1" if len(field) else "0"
-    if field == 1:
-        return "1"
-    return "?" if field else "0"
+    marks = []
+    for field in record:
+        if type(field) is ndarray:
+            marks.append("1" if field.size else "0")
+        elif isinstance(field, tuple):
+            marks.append(outline(field))
+        elif field == 1:
+            marks.append("1")
+        else:
+            marks.append("?" if field else "0")
+    for number in open_fields:
+        marks[number] = "?"
+    return "".join(marks)
 
 
 def fold(record: Record, known: str) -> Record:

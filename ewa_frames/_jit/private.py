@@ -5,7 +5,6 @@ The rest of this folder uses Numba's low-level interface for extensions. If a pa
 """
 
 import pickle
-from collections.abc import Callable
 
 from llvmlite import ir
 from numba.core import codegen, compiler, cpu, serialize
@@ -50,8 +49,9 @@ def processor() -> tuple[str, ...] | None:
     """What machine code is made for; None if it cannot be kept on disk."""
     generator = cpu_target.target_context.codegen()
     can_be_saved = all(hasattr(compiler.CompileResult, name) for name in ("_reduce", "_rebuild"))
-    describe: Callable[[], tuple[str, ...]] | None = getattr(generator, "magic_tuple", None)
-    return describe() if describe and can_be_saved else None
+    if can_be_saved and hasattr(generator, "magic_tuple"):
+        return tuple(generator.magic_tuple())
+    return None
 
 
 def to_bytes(code: compiler.CompileResult) -> bytes:

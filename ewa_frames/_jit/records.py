@@ -1,7 +1,6 @@
 """The primitives of `ops` that work on whole records, with one lane or all of them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -11,22 +10,25 @@ from numba.core.typing.templates import signature
 from ewa_frames._jit import ops
 from ewa_frames._jit.lanes import FLOATS, by_field, by_lane, define, select
 from ewa_frames._jit.memory import address_of, is_wide
+from ewa_frames._jit.names import Builder, Context, Kind, Signature, Value, Values
 from ewa_frames._jit.ops import LANES
 
 
-def _widened(kind: Any, wide: bool) -> Any:
+def _widened(kind: Kind, wide: bool) -> Kind:
     if isinstance(kind, types.BaseTuple):
         fields = [_widened(field, wide) for field in kind]
         return types.BaseTuple.from_types(fields, getattr(kind, "instance_class", None))
     return FLOATS if wide else types.float64
 
 
-def _kinds(record: Any) -> list[Any]:
+def _kinds(record: Kind) -> list[Kind]:
     is_tuple = isinstance(record, types.BaseTuple)
     return [kind for field in record for kind in _kinds(field)] if is_tuple else [record]
 
 
-def _leaves(context: Any, builder: Any, kind: Any, value: Any, target: Any) -> Iterator[Any]:
+def _leaves(
+    context: Context, builder: Builder, kind: Kind, value: Value, target: Kind
+) -> Iterator[Value]:
     """The record's floats, each cast to `target`."""
     if isinstance(kind, types.BaseTuple):
         for field, item in zip(kind, cgutils.unpack_tuple(builder, value), strict=True):
@@ -35,26 +37,28 @@ def _leaves(context: Any, builder: Any, kind: Any, value: Any, target: Any) -> I
         yield context.cast(builder, value, kind, target)
 
 
-def _assemble(context: Any, builder: Any, kind: Any, leaves: Iterator[Any]) -> Any:
+def _assemble(context: Context, builder: Builder, kind: Kind, leaves: Iterator[Value]) -> Value:
     if not isinstance(kind, types.BaseTuple):
         return next(leaves)
     fields = [_assemble(context, builder, field, leaves) for field in kind]
     return context.make_tuple(builder, kind, fields)
 
 
-def _reshape(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _reshape(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     leaves = _leaves(context, builder, call.args[0], values[0], _kinds(call.return_type)[0])
     return _assemble(context, builder, call.return_type, leaves)
 
 
-def _choose(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _choose(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     kind = call.return_type
     pairs = [_leaves(context, builder, kind, value, _kinds(kind)[0]) for value in values[1:]]
     chosen = (select(builder, values[0], *pair) for pair in zip(*pairs, strict=True))
     return _assemble(context, builder, kind, chosen)
 
 
-def _fields(context: Any, builder: Any, call: Any, values: Any) -> Iterator[tuple[Any, Any]]:
+def _fields(
+    context: Context, builder: Builder, call: Signature, values: Values
+) -> Iterator[tuple[Value, Value]]:
     """The address of each field of a record in the array, beside its value in the record."""
     array, slot, record = values
     kinds = _kinds(call.args[2])
@@ -66,7 +70,9 @@ def _fields(context: Any, builder: Any, call: Any, values: Any) -> Iterator[tupl
         yield builder.bitcast(pointer, value.type.as_pointer()), value
 
 
-def _quartets(context: Any, builder: Any, call: Any, values: Any) -> Iterator[tuple[slice, Any]]:
+def _quartets(
+    context: Context, builder: Builder, call: Signature, values: Values
+) -> Iterator[tuple[slice, Values]]:
     """Four fields at a time, and their address in each lane's own record of four or more."""
     width, kind = len(_kinds(call.args[2])), ir.VectorType(ir.DoubleType(), 4).as_pointer()
     slots = cgutils.unpack_tuple(builder, values[1])
@@ -77,9 +83,9 @@ def _quartets(context: Any, builder: Any, call: Any, values: Any) -> Iterator[tu
         yield slice(first, first + 4), [builder.bitcast(pointer, kind) for pointer in pointers]
 
 
-def _load(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _load(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     if is_wide(call.args[1]):
-        found: list[Any] = [None] * len(_kinds(call.args[2]))
+        found: list[Value] = [None] * len(_kinds(call.args[2]))
         for part, pointers in _quartets(context, builder, call, values):
             found[part] = by_field(builder, [builder.load(p, align=8) for p in pointers])
         return _assemble(context, builder, call.return_type, iter(found))
@@ -88,8 +94,8 @@ def _load(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return _assemble(context, builder, call.return_type, leaves)
 
 
-def _store(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    pairs: Any = _fields(context, builder, call, values)
+def _store(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
+    pairs: Iterator[tuple[Value, Value]] = _fields(context, builder, call, values)
     if is_wide(call.args[1]):
         fields = [*_leaves(context, builder, call.args[2], values[2], FLOATS)]
         pairs = (
@@ -102,10 +108,10 @@ def _store(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _fold(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _fold(context: Context, builder: Builder, call: Signature, values: Values) -> Value:
     marks = iter(call.args[1].name.removeprefix("text:"))
 
-    def fold(kind: Any, value: Any) -> Any:
+    def fold(kind: Kind, value: Value) -> Value:
         if isinstance(kind, types.BaseTuple):
             fields = map(fold, kind, cgutils.unpack_tuple(builder, value))
             return context.make_tuple(builder, kind, list(fields))
@@ -125,7 +131,7 @@ def _fold(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return fold(call.args[0], values[0])
 
 
-def _type_flatten(record: Any) -> Any:
+def _type_flatten(record: Kind) -> Signature | None:
     kinds = _kinds(record)
     return signature(types.UniTuple(_widened(None, FLOATS in kinds), len(kinds)), record)
 

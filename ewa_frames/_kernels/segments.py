@@ -8,8 +8,8 @@ so, `mend` redoes the stretch from the true state until the two agree.
 from math import copysign
 from typing import NamedTuple
 
-from ewa_frames._jit import Floats, costs
-from ewa_frames._jit.ops import LANES, Place
+from ewa_frames._jit import Floats, Indices, costs
+from ewa_frames._jit.ops import LANES, gather, in_step
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.scan import scan
 
@@ -22,6 +22,7 @@ class Segments(NamedTuple):
 
     columns: int
     each: int  # segments in each column
+    head: int  # rows before the first. If any, the first lane takes them as its run-in
     length: int  # rows in a segment
     rest: int  # rows left over at the end, which every lane runs on for; at most `spacing`
     lead: int  # rows to run in over
@@ -43,39 +44,85 @@ def seed(cut: Segments, pack: int, below: int, tracks: Floats, saved: Floats) ->
             saved[first_field(cut, lane, 0) + field * LANES] = value
 
 
-@costs(row=3.5e-6, compilation=1.0)
-def scan_pack(
+def in_one_lane(
     formula: Formula,
     inputs: Inputs,
     queries: Queries,
     known: str,
     out: Floats,
-    place: tuple[Place, Place],
-    run_in: tuple[Place, Place],
-    pack: int,
+    packs: tuple[int, int],
+    joins: bool,
+    places: Indices,
     cut: Segments,
     tracks: Floats,
     saved: Floats,
-) -> bool:
-    seed(cut, pack, pack * LANES + LANES, tracks, saved)
-    size = cut.fields * LANES
+) -> tuple[bool, bool]:
+    """Stands in for `scan_packs` until that is compiled. In plain Python, lanes only cost time."""
+    if not (joins and packs[1] > 0):  # so this is one thread's share
+        return scan_packs(
+            formula, inputs, queries, known, out, packs, joins, places, cut, tracks, saved
+        )
     complete = True
-    for checkpoint in range(cut.checkpoints):
-        at = first_field(cut, pack * LANES, checkpoint)
-        (rows, cells), target, start, stop = run_in, out[:0], 0, cut.lead
-        if checkpoint:
-            for cell in range(at, at + size):
-                saved[cell] = saved[cell - size]
-            (rows, cells), target, start = place, out, (checkpoint - 1) * cut.spacing
-            stop = min(start + cut.spacing, cut.length)
-            if checkpoint == cut.checkpoints - 1:
-                start, stop = cut.length, cut.length + cut.rest
-        done = scan(formula, inputs, queries, known, target, rows, cells, start, stop, saved[at:])
-        if checkpoint:
-            complete &= done
-        elif cut.lead:
-            seed(cut, pack, cut.columns, tracks, saved)  # first segments need no guess
-    return complete
+    size = cut.head + cut.each * cut.length + cut.rest
+    first_cells = places.reshape(-1, 4, LANES)[:, 1].ravel()
+    for column, cells in enumerate(first_cells[: cut.columns].tolist()):
+        track = tracks[column * cut.fields :]
+        complete &= scan(formula, inputs, queries, known, out, 0, cells, 0, size, track)
+    return complete, True
+
+
+@costs(row=2e-6, compilation=1.0, stand_in=in_one_lane)
+def scan_packs(
+    formula: Formula,
+    inputs: Inputs,
+    queries: Queries,
+    known: str,
+    out: Floats,
+    packs: tuple[int, int],
+    joins: bool,
+    places: Indices,
+    cut: Segments,
+    tracks: Floats,
+    saved: Floats,
+) -> tuple[bool, bool]:
+    """Scans a range of packs and, if it `joins`, returns also what `join_up` then finds.
+
+    For each pack, `places` has the lanes' rows and cells for the run-in, and then for the segment.
+    """
+    complete = True
+    size = cut.fields * LANES
+    for pack in range(packs[0], packs[1]):
+        seed(cut, pack, pack * LANES + LANES, tracks, saved)
+        for checkpoint in range(cut.checkpoints):
+            at = first_field(cut, pack * LANES, checkpoint)
+            if checkpoint:
+                for cell in range(at, at + size):
+                    saved[cell] = saved[cell - size]
+            # The other lanes of the first pack write guesses, over which true results come later.
+            writes = checkpoint > 0 or (cut.head > 0 and pack == 0)
+            target = out if writes else out[:0]
+            place = (4 * pack + 2 * min(checkpoint, 1)) * LANES
+            rows = gather(places, in_step(0, 1), place)
+            cells = gather(places, in_step(0, 1), place + LANES)
+            start, stop = rows_before(cut, checkpoint)
+            done = scan(
+                formula, inputs, queries, known, target, rows, cells, start, stop, saved[at:]
+            )
+            if writes:
+                complete &= done
+            if not (checkpoint or cut.head):
+                seed(cut, pack, cut.columns, tracks, saved)  # first segments need no guess
+    return complete, joins and join_up(cut, saved, tracks)
+
+
+def rows_before(cut: Segments, checkpoint: int) -> tuple[int, int]:
+    """Since the checkpoint before, counted from a lane's place."""
+    if checkpoint == 0:
+        return 0, cut.lead
+    if checkpoint == cut.checkpoints - 1:
+        return cut.length, cut.length + cut.rest
+    start = (checkpoint - 1) * cut.spacing
+    return start, min(start + cut.spacing, cut.length)
 
 
 def agree(cut: Segments, saved: Floats, at: int, other: Floats, start: int, stride: int) -> bool:
@@ -121,6 +168,7 @@ def mend(
     """Walks a column's true state through its segments, and over the rows left at the end."""
     size = cut.each * cut.length + cut.rest
     track = tracks[column * cut.fields :]
+    take(cut, saved, first_field(cut, column, 0), track)
     complete, row = True, 0
     while row < size:
         segment, offset = row // cut.length, row % cut.length
@@ -134,6 +182,9 @@ def mend(
                 row = end
                 continue
             stop = min(row + cut.spacing, end)
-        complete &= scan(formula, inputs, queries, known, out, 0, cells, row, stop, track)
+        start = cut.head + row
+        complete &= scan(
+            formula, inputs, queries, known, out, 0, cells, start, cut.head + stop, track
+        )
         row = stop
     return complete

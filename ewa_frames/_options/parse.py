@@ -7,7 +7,6 @@ from typing import TypeVar, cast
 
 import pandas as pd
 
-from ewa_frames._engine.plan import Plan
 from ewa_frames._options import traits
 from ewa_frames._options.per_row import NUMBERS, take_per_row
 from ewa_frames._options.planning import plan_for, suffixes_for
@@ -74,14 +73,10 @@ def _request(asked: Asked, given: Mapping[str, object]) -> Request:
         several=aggregates or settings.lists_decays,
         aggregates=aggregates,
         streaming=settings.streaming,
-        plain=one_series and not settings.streaming and _is_one_pass(plan),
+        plain=one_series and not (settings.streaming or plan.centred or plan.pairing),
         per_row={"times": [settings.index_as_clock]} if settings.index_as_clock else {},
         doubts=NO_DOUBT if "columns" in data_options else EVERY_DOUBT,
     )
-
-
-def _is_one_pass(plan: Plan) -> bool:
-    return not (plan.window or plan.shifts() or plan.min_count or plan.centred or plan.pairing)
 
 
 def _remembered_if_possible(asked: Asked, given: Mapping[str, object]) -> Request:

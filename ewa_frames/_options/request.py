@@ -25,7 +25,7 @@ class Request(NamedTuple):
     several: bool = False  # whether decays or statistics came as a list, so a series gives a frame
     aggregates: bool = False  # whether the statistics did, or the one is a regression
     streaming: bool = False
-    plain: bool = False  # nothing but one decay's recurrence, and perhaps `keep_missing`
+    plain: bool = False  # whether it is one result that needs nothing of a series but its values
     per_row: dict[str, list[Any]] = {}  # noqa: RUF012  (a list even if it takes only one column)
     columns: Any = None
     absent: Flags | None = None  # rows that take no part

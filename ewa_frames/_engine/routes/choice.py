@@ -42,11 +42,11 @@ def _values_in_a_loop(offer: Offer, shortcuts: Shortcuts, shape: Shape) -> int:
 
 
 def _folding(values: int, shortcuts: Shortcuts) -> Folding:
-    if values >= thresholds.FOLD_FROM:
-        return Folding.OWN
-    if values >= thresholds.LANES_FROM and shortcuts.common_loop:
+    if values < thresholds.LANES_FROM:
+        return Folding.NONE
+    if shortcuts.common_loop:
         return Folding.COMMON
-    return Folding.NONE
+    return Folding.OWN if values >= thresholds.FOLD_FROM else Folding.NONE
 
 
 def _route(offer: Offer, folding: Folding, shortcuts: Shortcuts, shape: Shape) -> Route:

@@ -44,7 +44,7 @@ _ANY_SCAN = (
     | _COLUMNS
     | _ORDERED
     | _MOMENTS
-    | named("unit", "centred", "history")
+    | named("unit", "centred", "history", "few calls")
 )
 _ANY_WINDOW = _ANY_SCAN - named("centred", "not merges") | _WINDOWS
 _ROW_WINDOWS = _ANY_WINDOW - _MOMENTS - named("time window", "middles")
@@ -69,15 +69,18 @@ _OF_A_SCAN = {
     "null_flags": _BLOCKS_IN_SCAN.without("mixed groups", "not steady", "keep_missing", "ties"),
     "common_loop": _COMMON_LOOP,
 }
-_DIRECT = _BLOCKS_IN_SCAN.without(
-    *_TIME, "unit", "min_count", "several results", "decays", "seeds", "seeded"
-)
+_STAGES = (*_TIME, "unit", "min_count", "several results", "decays", "seeds", "seeded")
+_DIRECT = _BLOCKS_IN_SCAN.without(*_STAGES)
+# The direct calls whose setting up can be remembered, since it does not look at the values.
+REPEATED = Scope(ARITHMETIC | _READERS).without("ignore_na", "min_periods", "several results")
 _OF_A_SCAN_IN_PLACE = _OF_A_SCAN | {"direct": _DIRECT}
 
 _SHIFT_IN_WINDOW = Scope(_ANY_WINDOW - named("history"), never_together=(named("shift", "ties"),))
+_BLOCKS_IN_WINDOW = _SHIFT_IN_WINDOW.without("moved", "started", *_GROUPS, *_TIME)
 _OF_EVEN_WINDOWS = {
     "shift_in_loop": _SHIFT_IN_WINDOW,
-    "whole_blocks": _SHIFT_IN_WINDOW.without("moved", "started", *_GROUPS, *_TIME),
+    "whole_blocks": _BLOCKS_IN_WINDOW,
+    "direct": _BLOCKS_IN_WINDOW.without(*_STAGES),
     "common_loop": _COMMON_LOOP,
 }
 
@@ -97,7 +100,7 @@ OFFERS = (
     Offer(
         "products",
         Scope(
-            _PRODUCTS | _GROUPS | named("window", "min_count"),
+            _PRODUCTS | _GROUPS | named("window", "min_count", "few calls"),
             requires=named("latest", "pairing"),
             never_together=_STARTED_IN_TIME,
         ),
@@ -209,7 +212,7 @@ OFFERS = (
     Offer(
         "dealt",
         Scope(
-            _ANY_SCAN - named("history"),
+            _ANY_SCAN - named("history", "few calls"),
             requires=named("groups"),
             never_together=(named("ordered", "mixed groups"),),
         ),
@@ -226,7 +229,7 @@ OFFERS = (
     ),
     Offer(
         "group lanes",
-        Scope(_ANY_SCAN, requires=_GROUPS),
+        Scope(_ANY_SCAN - named("few calls"), requires=_GROUPS),
         pays.uncrowded,
         loop=Loop.GROUP_LANES,
         shortcuts=_OF_A_SCAN_IN_PLACE,

@@ -51,7 +51,7 @@ class Shortcuts(NamedTuple):
     shift_in_loop: bool = False  # rather than moving the results afterwards
     whole_blocks: bool = False  # rather than column by column
     null_flags: bool = False  # the loop reads Arrow's flags, rather than a copy with NaN
-    direct: bool = False  # there is nothing to do but scan, so no pipeline is set up
+    direct: bool = False  # there is nothing to do but run the loop, so no pipeline is set up
     common_loop: bool = False  # the call has no rare option
 
 

@@ -13,8 +13,9 @@ from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.routes import needs
 from ewa_frames._engine.routes.needs import Needs
-from ewa_frames._engine.rows import Block, Rows, filled, width
-from ewa_frames._jit import NO_INDICES, Indices
+from ewa_frames._engine.rows import Block, Rows, filled, width, width_of
+from ewa_frames._jit import NO_INDICES, Indices, worth_compiling
+from ewa_frames._kernels import indexing, mixed
 
 _WINDOW = Field(Kind.WINDOW)
 
@@ -40,9 +41,13 @@ def of_call(
         found.append("history")
         if history.tail(_WINDOW).middles:
             found.append("middles")
-    widths = [width(block) for block in blocks]
-    all_needs = needs.of_plan(plan).union(found)
-    return _measure(plan, all_needs, rows.groups, sum(widths), max(widths, default=1), history)
+    if not (rows.groups.in_runs or _repays_group_loops(plan, rows, blocks)):
+        found.append("few calls")
+    all_needs = needs.of_plan(plan)
+    if found:
+        all_needs = all_needs.union(found)
+    widths = list(map(width_of, blocks))
+    return _measure(plan, all_needs, rows.groups, sum(widths), max(widths or [1]), history)
 
 
 def of_latest(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> Shape:
@@ -79,7 +84,7 @@ def _measure(
     if history and plan.window:
         kept = history.tail(_WINDOW).groups
     rows = groups.size + len(kept)
-    if groups.size < thresholds.LANES_FROM:  # so nothing else would change the route
+    if groups.count == 1 or rows < thresholds.LANES_FROM:  # so nothing else changes the route
         return Shape(found, rows, columns, widest, groups.count)
     lengths = NO_INDICES
     if isinstance(plan.window, int) and not plan.pairing:
@@ -87,6 +92,14 @@ def _measure(
     crowded = plan.window is None and groups.crowded
     workers = threads.count(groups.size * thresholds.ONE_LANE_COST)
     return Shape(found, rows, columns, widest, groups.count, workers, crowded, lengths)
+
+
+def _repays_group_loops(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> bool:
+    """The faster routes for mixed groups save milliseconds, and take a second more to compile."""
+    if not thresholds.LANES_FROM <= rows.size < thresholds.GROUP_LOOPS_FROM:
+        return True
+    loss = rows.size * width(*blocks) * len(plan.walks) * thresholds.ONE_LANE_LOSS
+    return worth_compiling((mixed.scan_groups_in_lanes, indexing.collect), loss)
 
 
 def _for_products(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> list[str]:

@@ -11,11 +11,12 @@ from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.routes.route import Folding
 from ewa_frames._engine.rows import Output
 from ewa_frames._engine.tracks import fresh_track, is_heavy
-from ewa_frames._jit import NO_FLOATS, runnable
-from ewa_frames._jit.ops import LANES, OPEN, Place, outline
+from ewa_frames._jit import NO_FLOATS, loaded, runnable
+from ewa_frames._jit.ops import LANES, Place, outline
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 Start = tuple[Place, Place]  # of a loop: its row, and that row's cell among the values
 
 
@@ -27,10 +28,13 @@ class Job:
         formula: Formula,
         inputs: Inputs,
         queries: Queries,
-        folding: Folding,
+        folding: Folding | str,
         results: int | None = None,
     ) -> None:
-        """There are as many `results` as rows, unless that says otherwise."""
+        """There are as many `results` as rows, unless that says otherwise.
+
+        In place of a folding, a caller may give the `known` of an earlier job like this one.
+        """
         values = inputs.values
         self.size = len(values)
         self.columns = 1
@@ -49,8 +53,7 @@ class Job:
         self.queries = queries
         cells = values.size if results is None else results
         self.out = arrays.allocate(cells * len(formula.empties)) if cells else NO_FLOATS
-        self.steps = max(values.size, cells) * _steps_in_a_row(formula, inputs)
-        self.known = known(formula, inputs, queries, folding)
+        self.known = folding if isinstance(folding, str) else self._known(folding)
 
     def outputs(self, complete: bool) -> list[Output]:
         if len(self.shape) == len(self.formula.empties) == 1:
@@ -59,11 +62,30 @@ class Job:
         order: Literal["C", "F"] = "F" if self.inputs.stride == 1 else "C"
         return [Output(part.reshape(self.shape, order=order), complete) for part in parts]
 
-    def run(self, loop: Callable[..., bool], *rest: object) -> bool:
+    def run(self, loop: Callable[..., Result], *rest: object) -> Result:
         formula = self.formula
         arguments = (formula, self.inputs, self.queries, self.known, self.out, *rest)
         variant = type(formula.initial), formula.readers, self.known, type(rest[0])
-        return runnable(loop, arguments, variant, self.steps)(*arguments)
+        function = loaded(loop, variant) or runnable(loop, arguments, variant, self._steps())
+        return function(*arguments)
+
+    def _steps(self) -> int:
+        """For the cost uncompiled: a row has one for each field, and six for a decay by time."""
+        steps = len(fresh_track(self.formula.initial))
+        if len(self.inputs.elapsed):
+            steps += 6
+        return steps * max(len(self.inputs.values), len(self.queries.stops))
+
+    def _known(self, folding: Folding) -> str:
+        """What the loop may take for granted (see `ops.fold`)."""
+        if folding is Folding.NONE:
+            return ""
+        inputs, queries = self.inputs, self.queries
+        # Only the plain mean is quick enough to feel the tests for nulls, groups and a shift.
+        is_plain = not (len(inputs.valid) or len(inputs.starts) or is_heavy(self.formula.initial))
+        if folding is Folding.COMMON and not is_plain:
+            return _outline(self.formula) + outline(inputs + queries, _COMMONLY_OPEN)
+        return _outline(self.formula) + outline(inputs + queries)
 
     def place(self, row: int, column: int) -> tuple[int, int]:
         return row, self.origin + row * self.inputs.stride + column * self.step
@@ -102,25 +124,8 @@ class Job:
         return all(threads.each(function, items, self.work(cost)))
 
 
-def _steps_in_a_row(formula: Formula, inputs: Inputs) -> int:
-    """For the cost uncompiled: one for each field of a track, and six for a decay by time."""
-    fields = len(fresh_track(formula.initial))
-    return fields + 6 if len(inputs.elapsed) else fields
-
-
-def known(formula: Formula, inputs: Inputs, queries: Queries, folding: Folding) -> str:
-    """What the loop may take for granted (see `ops.fold`)."""
-    if folding is Folding.NONE:
-        return ""
-    if folding is Folding.COMMON:
-        # Only the plain mean is quick enough to feel the tests for nulls, groups and a shift.
-        plain = not (len(inputs.valid) or len(inputs.starts) or is_heavy(formula.initial))
-        if not plain:
-            inputs = inputs._replace(valid=OPEN, starts=OPEN)
-            queries = queries._replace(shift=OPEN, hidden=OPEN)
-    return _outline(formula) + outline((*inputs, *queries))
-
-
+_FIELDS = Inputs._fields + Queries._fields
+_COMMONLY_OPEN = tuple(map(_FIELDS.index, ("valid", "starts", "shift", "hidden")))
 _outline = functools.lru_cache(maxsize=64)(outline)
 
 

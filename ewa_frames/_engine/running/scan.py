@@ -74,7 +74,7 @@ def _scan_runs(job: Job, loop: Loop, groups: Grouping, tracks: Floats) -> bool:
         return True
     # With a memory so long that too few segments fit, there is nothing to put in the lanes.
     if loop.has_lanes and (cut := segments.cut_up(job, groups)):
-        return segments.scan(job, cut, tracks)
+        return segments.scan(job, cut, tracks.ravel())
     cuts = groups.cuts(job.size * job.columns * thresholds.ONE_LANE_COST)
     if job.columns == len(cuts) - 1 == 1:
         return job.run(scan, 0, job.origin, 0, job.size, tracks[0])

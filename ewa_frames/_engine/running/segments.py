@@ -1,58 +1,96 @@
 """Cuts a scan into segments for the lanes and threads. `_kernels.segments` has the idea."""
 
+import functools
+
 import numpy as np
 
 from ewa_frames._engine import thresholds
+from ewa_frames._engine.machine import threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.running.job import Job
 from ewa_frames._engine.tracks import fresh_track
-from ewa_frames._jit import Floats, run_kernel
+from ewa_frames._jit import Floats, Indices
 from ewa_frames._jit.ops import LANES, WORD
 from ewa_frames._kernels.rows import Inputs
-from ewa_frames._kernels.segments import Segments, join_up, mend, scan_pack
+from ewa_frames._kernels.segments import Segments, mend, scan_packs
 from ewa_frames._statistics.recurrence import Rule
 
 _SAMPLE = 256  # about how many rows stand for a column
 
 
 def cut_up(job: Job, groups: Grouping) -> Segments | None:
-    """None if too few segments would be longer than their run-in."""
+    """None if the memory is so long that lanes would spend most of their time on running in."""
     lead = _settling_rows(job.formula.rule, job.inputs, job.size)
-    if groups.count > 1 and lead > job.size / thresholds.LONG_LEAD:
+    if groups.count > 1 and lead > max(thresholds.CHECKPOINT, job.size / thresholds.LONG_LEAD):
         lead = min(lead, int(groups.lengths.max()))  # a new group forgets everything
-    count = job.segments(job.size // max(lead, thresholds.SHORTEST_SEGMENT))
+    most = job.size // max(lead, thresholds.SHORTEST_SEGMENT)
+    if job.columns == 1:
+        if job.size < thresholds.LEADS_IN_A_COLUMN * lead + LANES * thresholds.SHORTEST_SEGMENT:
+            return None
+        return _cut(job, job.segments(max(most, LANES)), head=lead, lead=lead)
+    count = job.segments(most)
     if not job.fills_lanes(count):
         return None
-    fields = len(fresh_track(job.formula.initial))
-    length = job.size // count
-    if count == 1:
-        return Segments(job.columns, 1, length, 0, 0, length, 3, fields)
-    if length > 8:
-        length -= (length - 8) % 16  # an odd number of cache lines, so lanes share no cache set
-    rest = job.size - count * length
-    spacing = max(thresholds.CHECKPOINT, rest)
-    checkpoints = -(-length // spacing) + 2
-    lead = min(lead, length)
-    return Segments(job.columns, count, length, rest, lead, spacing, checkpoints, fields)
+    return _cut(job, count, head=0, lead=lead if count > 1 else 0)
+
+
+def _cut(job: Job, count: int, head: int, lead: int) -> Segments:
+    length = (job.size - head) // count
+    spacing = length
+    if count > 1:
+        if length > 256:  # an odd number of cache lines, so that lanes share no cache set
+            length -= (length - 8) % 16
+        spacing = max(thresholds.CHECKPOINT, job.size - head - count * length)
+    return Segments(
+        columns=job.columns,
+        each=count,
+        head=head,
+        length=length,
+        rest=job.size - head - count * length,
+        lead=head or min(lead, length),
+        spacing=spacing,
+        checkpoints=-(-length // spacing) + 2,
+        fields=len(fresh_track(job.formula.initial)),
+    )
 
 
 def scan(job: Job, cut: Segments, tracks: Floats) -> bool:
-    starts = range(0, cut.each * cut.length, cut.length)
-    places = job.places(starts, lanes=True)
-    run_ins = job.places([max(start - cut.lead, 0) for start in starts], lanes=True)
-    tracks = tracks.ravel()
-    saved = np.empty(len(places) * cut.checkpoints * cut.fields * LANES)
+    """`tracks` is flat."""
+    places = _places(cut, job.origin, job.inputs.stride, job.step)
+    packs = len(places) // (4 * LANES)
+    saved = np.empty(packs * cut.checkpoints * cut.fields * LANES)
+    if packs == 1 or threads.count(job.work()) == 1:
+        complete, joined = job.run(scan_packs, (0, packs), True, places, cut, tracks, saved)
+    else:
 
-    def scan_one_pack(pack: int) -> bool:
-        return job.run(scan_pack, places[pack], run_ins[pack], pack, cut, tracks, saved)
+        def scan_pack(pack: int) -> bool:
+            return job.run(scan_packs, (pack, pack + 1), False, places, cut, tracks, saved)[0]
+
+        complete = job.each(scan_pack, range(packs))
+        _, joined = job.run(scan_packs, (0, 0), True, places, cut, tracks, saved)
+    if joined:
+        return complete
 
     def mend_column(column: int) -> bool:
         return job.run(mend, column, job.place(0, column)[1], cut, tracks, saved)
 
-    complete = job.each(scan_one_pack, range(len(places)))
-    if run_kernel(join_up, cut, saved, tracks):
-        return complete
     return job.each(mend_column, range(job.columns)) and complete
+
+
+@functools.lru_cache(maxsize=64)
+def _places(cut: Segments, origin: int, stride: int, step: int) -> Indices:
+    """As `scan_packs` takes them. The last pack repeats its last lane, and so its results."""
+    count = cut.each * cut.columns
+    lanes = [*range(count), *[count - 1] * (-count % LANES)]
+    places: list[int] = []
+    for first in range(0, len(lanes), LANES):
+        pack = [divmod(lane, cut.columns) for lane in lanes[first : first + LANES]]
+        starts = [cut.head + segment * cut.length for segment, _ in pack]
+        columns = [origin + column * step for _, column in pack]
+        for rows in [max(start - cut.lead, 0) for start in starts], starts:
+            places += rows
+            places += [row * stride + cell for row, cell in zip(rows, columns, strict=True)]
+    return np.array(places)
 
 
 def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.routes.route import Loop
 from ewa_frames._engine.running.job import Job, Start
 from ewa_frames._engine.tracks import fresh_track
 from ewa_frames._jit import Indices
@@ -38,14 +39,20 @@ def by_range(job: Job, offsets: Indices, depth: int, block: int, shift: int) -> 
     return _run(job, stretches, depth, thresholds.WINDOW_COST * thresholds.ONE_LANE_COST)
 
 
-def evenly(job: Job, window: int) -> bool:
-    """For one group, whose windows are each the last so many rows."""
-    stretches = [_Stretch(place, 0, job.size) for place in job.places([0], lanes=False)]
+def evenly(job: Job, loop: Loop, window: int, ends: list[int]) -> bool:
+    """For the groups between these ends, whose windows are each the last so many rows."""
+    if not (job.size and job.columns):
+        return True
+    window = min(window, job.size)
+    if loop is Loop.WINDOW_LANES:
+        return _run(job, _in_lanes(job, window, ends), window, thresholds.WINDOW_COST)
+    assert ends == [0, job.size]
+    stretches = [_Stretch(job.place(0, column), 0, job.size) for column in range(job.columns)]
     return _run(job, stretches, window, thresholds.WINDOW_COST)
 
 
-def in_lanes(job: Job, window: int, ends: list[int]) -> bool:
-    """The same for the groups between these ends. Stretches start where a loop's blocks end."""
+def _in_lanes(job: Job, window: int, ends: list[int]) -> list[_Stretch]:
+    """They start where one loop's blocks would end, which gives the same bits."""
     lead = window + job.queries.shift
     most = job.segments((job.size - lead) // window // 2, thresholds.WINDOW_COST)
     lanes = job.fills_lanes(most)
@@ -63,7 +70,7 @@ def in_lanes(job: Job, window: int, ends: list[int]) -> bool:
             stretches += [_Stretch(place, lead, stop) for place in job.places(starts, lanes)]
             alone = lead
         stretches += [_Stretch(place, 0, alone) for place in job.places([origin], lanes)]
-    return _run(job, stretches, window, thresholds.WINDOW_COST)
+    return stretches
 
 
 def _run(job: Job, stretches: list[_Stretch], depth: int, cost: int) -> bool:

@@ -88,11 +88,9 @@ class Windows:
         formula, inputs, _ = task
         queries = Queries(inputs.values, inputs.other, shift=shift)
         job = Job(formula, inputs, queries, self._route.folding)
-        if self._route.loop is Loop.EVEN_WINDOWS:
-            return job.outputs(slide.evenly(job, self.ranges.rows))
         # With missing rows between them, groups go through the lanes as one column.
         ends = [0, job.size] if self.layout.has_gaps else self.layout.offsets.tolist()
-        return job.outputs(slide.in_lanes(job, self.ranges.rows, ends))
+        return job.outputs(slide.evenly(job, self._route.loop, self.ranges.rows, ends))
 
     def answer(
         self, task: Windowed, queries: Queries, offsets: Indices, shift: int = 0

@@ -1,7 +1,6 @@
 """Runs the examples, and every Python block in the README and the manual."""
 
 import doctest
-import os
 import re
 import runpy
 import shutil
@@ -91,15 +90,43 @@ for more in ({}, {"group_by": "k", "shift": 2}, {"window": 4}, timed, timed | {"
 """
 
 
-def test_the_recipe_for_a_statistic(tmp_path):
+USES_HUBER = """
+import dask.dataframe as dd, numpy as np, pandas as pd, pytest, ewa_frames, ewa_frames.dask
+x = np.random.default_rng(0).standard_cauchy(200_000)
+wanted, mean, weight = [], x[0], 0.0
+for value in x.tolist():
+    weight = 0.8 * weight + 1
+    mean += min(max(value - mean, -1), 1) / weight
+    wanted.append(mean)
+for size in (10, len(x)):  # uncompiled, and in compiled lanes
+    np.testing.assert_allclose(pd.Series(x[:size]).ewa.huber(0.8), wanted[:size], atol=1e-9)
+frame = pd.DataFrame({"x": x[:40], "t": range(40)})
+parts = dd.from_pandas(frame[["x"]], npartitions=4).ewa.huber(0.8)
+np.testing.assert_allclose(parts.compute().x, wanted[:40])
+with pytest.raises(TypeError, match="window"):
+    frame.x.ewa.huber(0.8, window=5)
+timed = {"statistic": "huber", "halflife": 3, "times": "t"}
+with pytest.raises((TypeError, ValueError), match="order in which"):
+    ewa_frames.Stream(**timed, overlap="merge")
+first, second = ewa_frames.Stream(**timed), ewa_frames.Stream(**timed)
+first.update(frame[:20]), second.update(frame[20:])
+with pytest.raises((TypeError, ValueError), match="order in which"):
+    first.merge(second)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "uses"), [("rms", USES_RMS), ("huber", USES_HUBER)], ids=["rms", "huber"]
+)
+def test_the_recipe_for_a_statistic(tmp_path, name, uses):
     page = (ROOT / "docs/contributing.md").read_text("utf-8")
-    record, function = re.findall(r"^```(?:python|text)\n(.*?)^```", page, re.M | re.S)
-    package = shutil.copytree(ROOT / "ewa_frames", tmp_path / "ewa_frames")
-    (package / "_statistics/square.py").write_text(record, "utf-8")
+    square, function, huber = re.findall(r"^```(?:python|text)\n(.*?)^```", page, re.M | re.S)
+    ignore = shutil.ignore_patterns("__pycache__")
+    package = shutil.copytree(ROOT / "ewa_frames", tmp_path / "ewa_frames", ignore=ignore)
+    (package / "_statistics/new.py").write_text(square if name == "rms" else huber, "utf-8")
     with (package / "_api/functions.py").open("a", encoding="utf-8") as file:
-        file.write(function)
-    environment = {"NUMBA_DISABLE_JIT": "1"} | dict(os.environ)
-    subprocess.run([sys.executable, "-c", USES_RMS], cwd=tmp_path, env=environment, check=True)
+        file.write(function.replace("rms", name))
+    subprocess.run([sys.executable, "-c", uses], cwd=tmp_path, check=True)
 
 
 @pytest.mark.filterwarnings("default")

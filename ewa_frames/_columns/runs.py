@@ -1,12 +1,13 @@
 """Finds runs of equal keys, which need no hashing row by row."""
 
 import functools
+import operator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ewa_frames._columns import Coded, Column, is_text, single_array, texts
+from ewa_frames._columns import Array, Coded, Column, is_text, single_array, texts
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
@@ -23,7 +24,7 @@ class Runs(NamedTuple):
 def find(keys: list[Column], size: int) -> Runs | None:
     """None if the runs are too short to be of use, or the keys cannot be compared as they are."""
     flat = [_comparable(key) for key in keys]
-    if any(key is None for key in flat):
+    if any(key is None or _starts_mixed(key) for key in flat):
         return None
     for rows in (min(thresholds.RUN_SAMPLE, size), size):
         marks = np.zeros((len(flat), arrays.words(rows)), np.uint64)
@@ -34,7 +35,7 @@ def find(keys: list[Column], size: int) -> Runs | None:
     return Runs(found, rising)
 
 
-def _comparable(key: Column) -> Column | None:
+def _comparable(key: Column) -> Array | pa.ChunkedArray | None:
     """Integers, or text with no nulls."""
     if isinstance(key, Coded):
         return _comparable(key.codes)
@@ -43,6 +44,14 @@ def _comparable(key: Column) -> Column | None:
     if key.null_count or not (is_text(key.type) or pa.types.is_integer(key.type)):
         return None
     return key if is_text(key.type) else single_array(key).to_numpy()
+
+
+def _starts_mixed(key: Array | pa.ChunkedArray) -> bool:
+    """Whether most of the first few keys differ from the one before, and some are below it."""
+    head = key[: thresholds.RUN_GLANCE]
+    values = head.tolist() if isinstance(head, np.ndarray) else head.to_pylist()
+    changes = sum(map(operator.ne, values, values[1:]))
+    return 2 * changes > len(values) and values != sorted(values)
 
 
 def _mark(key: Column, size: int, changes: Bitmap) -> bool:

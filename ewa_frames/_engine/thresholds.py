@@ -29,6 +29,7 @@ MOST_DEALT = 1 << 16  # groups, beyond which the places to deal to leave the cac
 CACHED_ROWS = 1 << 19  # rows up to which one scattered move beats two orderly ones
 ORDER_SAMPLE = 8192  # rows that show disorder, as a rule, before all are dealt in vain
 LONG_KEY = 8192  # rows that repay looking for runs in a key, and our own hashing
+RUN_GLANCE = 32  # keys that show at a glance, before any kernel is called, that they are mixed
 RUN_SAMPLE = 512  # keys that show whether to look for runs in the rest
 SHORTEST_RUN = 4  # mean rows in a run, below which hashing every key is quicker
 

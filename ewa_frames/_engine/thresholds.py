@@ -17,6 +17,7 @@ GRAIN = 250_000  # work that repays waking a thread
 ONE_LANE_COST = 4  # work for each value in a loop without lanes
 HEAVY_COST = 2  # times the work, for second moments or a decay by time
 MOVE_COST = 2  # work to move a value to or from anywhere
+MERGE_COST = 50  # work to merge two states of a group
 HASH_COST = 4  # work to hash a key
 WINDOW_COST = 3  # work for each value in a window, which takes three joins
 CACHED_BLOCK = 1 << 17  # rows that stay in the cache over a few passes
@@ -66,6 +67,7 @@ FOLD_FIT_FROM = 1 << 17  # as `FOLD_FROM`, for a loop that goes over its rows se
 
 # Memory.
 POOL_FROM = 1 << 14  # items that repay Arrow's pool, and Arrow's flags for nulls
+MERGED_AT_ONCE = 1 << 14  # groups to merge at a time: the cache against Python's time
 LAST_PIECE = 1 << 18  # rows that `last` takes at a time: memory against Python's time
 PIECE_FOR_EACH_CARRIED = 8  # rows of such a piece, for each that it must carry on to the next
 BATCH_ROWS = 1 << 18  # rows that `streaming=True` takes at a time

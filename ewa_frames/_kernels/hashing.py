@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ewa_frames._jit import Indices
+from ewa_frames._jit.ops import prefetch
 
 # An entry of the table is 0, or a slot in these bits under the top bits of its key's hash.
 SLOT = (1 << 40) - 1
+_CACHED_KEYS = 4096  # of which the cache holds all that a search reads
+_STRIDE = 8  # keys that are searched for while one read from memory arrives
 
 
 class Cells(NamedTuple):
@@ -59,6 +62,8 @@ def probe(
     """
     mask, width = len(table) - 1, cells.width
     for key in range(len(hashes)):
+        if count > _CACHED_KEYS and key + 3 * _STRIDE < len(hashes):
+            _foresee(table, marks, stored, count, hashes, key)
         place, tag, found = hashes[key] & mask, hashes[key] & ~SLOT, 0
         mark = 1 << (tag >> 61 & 7)
         if enter:
@@ -86,3 +91,28 @@ def probe(
         if enter and not found:
             count += 1
             table[place] = tag | count
+
+
+def _foresee(
+    table: Indices, marks: NDArray[np.uint8], stored: Cells, count: int, hashes: Indices, key: int
+) -> None:
+    """A search takes three reads, each of which needs the one before. Starts one of each early."""
+    mask = len(table) - 1
+    prefetch(table, hashes[key + 3 * _STRIDE] & mask, 0)
+    prefetch(marks, hashes[key + 3 * _STRIDE] & mask, 0)
+    cell = _likely_cell(table, stored, count, hashes[key + 2 * _STRIDE])
+    prefetch(stored.offsets, cell, 0)
+    prefetch(stored.valid, cell, 0)
+    prefetch(
+        stored.data, stored.offsets[_likely_cell(table, stored, count, hashes[key + _STRIDE])], 0
+    )
+
+
+def _likely_cell(table: Indices, stored: Cells, count: int, hashed: int) -> int:
+    """The first cell of the key at one of this hash's first two places, or else 0."""
+    mask, tag = len(table) - 1, hashed & ~SLOT
+    for place in (hashed, hashed + 1):
+        slot: int = table[place & mask] ^ tag
+        if 0 < slot <= count:
+            return (slot - 1) * stored.width
+    return 0

@@ -11,10 +11,10 @@ from ewa_frames._call import call, memory
 from ewa_frames._call.host import host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
-from ewa_frames._engine import execute
+from ewa_frames._engine import execute, thresholds
 from ewa_frames._engine.history import Field, History, Kind, last_time
-from ewa_frames._engine.machine import arrays
-from ewa_frames._engine.merging import histories, idle
+from ewa_frames._engine.machine import arrays, threads
+from ewa_frames._engine.merging import idle
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.order.sorting import argsort
@@ -22,7 +22,7 @@ from ewa_frames._engine.reading.latest import first_rows
 from ewa_frames._engine.rows import Block, Clock, Outputs, Rows, width
 from ewa_frames._engine.running import summary
 from ewa_frames._engine.running.single import Changes
-from ewa_frames._jit import Indices
+from ewa_frames._jit import NO_INDICES, Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream import blind, late, merging
 from ewa_frames._stream.keys import KeyTable, Match, locate
@@ -77,6 +77,15 @@ def _present_groups(prepared: call.Prepared) -> tuple[Rows, list[pa.Array]]:
         codes = arrays.take(np.cumsum(last >= 0) - 1, rows.groups.codes)
         rows = rows._replace(groups=Grouping(rows.size, len(present), codes))
     return rows, [keys.values_at(key, last[present]) for key in prepared.keys]
+
+
+def _in_units(history: History, units: list[np.dtype[np.generic]]) -> History:
+    for number, unit in enumerate(units):
+        history.fields[last_time(number)] = times.refined(history.fields[last_time(number)], unit)
+    for tail in history.tails.values():
+        if _TIME in tail.fields:
+            tail.fields[_TIME] = times.refined(tail.fields[_TIME], units[0])
+    return history
 
 
 class StreamState:
@@ -195,28 +204,47 @@ class StreamState:
         self.commit(schema, match, history)
 
     def merge(self, other: "StreamState") -> None:
-        """Takes in all that another state of the same options has seen."""
+        """Takes in all that another state of the same options has seen.
+
+        This alone goes in several steps, so it is for a copy that nobody else has yet.
+        """
         if other.schema is None:
             return
         if self.schema:
             merging.require_same_columns(self.schema, other.schema)
         match = merging.matched(self.groups, other.groups)
-        theirs = other.store.read(other.slots())
         [shared] = match.slots.nonzero()
-        own = self.store.read(match.slots[shared])
-        lasts = [Clock(theirs.fields[last_time(n)], z) for n, z in enumerate(other.schema.zones)]
-        for number, clock in enumerate(self._continue_clocks(lasts, own, "one stream", "another")):
-            theirs.fields[last_time(number)] = clock.values
+        [new] = (match.slots == 0).nonzero()
         if len(shared):
             merging.refuse_shared_group(self.request, late.key_at(match.keys, int(shared[0])))
-        for tail in (*own.tails.values(), *theirs.tails.values()):
-            if _TIME in tail.fields:
-                unit = theirs.fields[last_time(0)].dtype
-                tail.fields[_TIME] = times.refined(tail.fields[_TIME], unit)
-        if len(shared):
-            both = blind.merged(self.request.plan, own, histories.part(theirs, shared))
-            histories.put_back(theirs, shared, both)
-        self.commit(self.schema or other.schema, match, theirs, counts=other.counts)
+        units = self._common_units(other)
+        groups, slots = match.groups.added(match, new)
+        store = self.store.written(
+            slots[new], _in_units(other.store.read(new + 1), units), len(groups)
+        )
+        store.settle()
+
+        def merged(some: Indices) -> History:
+            theirs = _in_units(other.store.read(some + 1), units)
+            return blind.merged(self.request.plan, store.read(slots[some]), theirs)
+
+        size = thresholds.MERGED_AT_ONCE
+        parts = [shared[start : start + size] for start in range(0, len(shared), size)]
+        done = threads.each(merged, parts, len(shared) * thresholds.MERGE_COST)
+        for some, history in zip(parts, done, strict=True):
+            store = store.written(slots[some], history, len(groups))
+        store.settle()
+        self._now = Contents(
+            self.schema or other.schema, groups, store, self.counts.plus(other.counts)
+        )
+
+    def _common_units(self, other: "StreamState") -> list[np.dtype[np.generic]]:
+        """For each clock, the dtype that holds the times of both."""
+        assert other.schema
+        theirs = other.store.read_fields(NO_INDICES).fields
+        clocks = [Clock(theirs[last_time(n)], zone) for n, zone in enumerate(other.schema.zones)]
+        own = self.store.read_fields(NO_INDICES)
+        return [c.values.dtype for c in self._continue_clocks(clocks, own, "one stream", "another")]
 
     def commit(
         self,

@@ -23,10 +23,13 @@ honest = flights.ewa.agg(statistics, times="known", at="scheduled", **recent)
 for name, table in {"leaky": leaky, "honest": honest}.items():
     print(f"{name}: R² = {table.arr_delay.corr(table.arr_delay_mean) ** 2:.2f}")
 
-# In service, a stream takes in each arrival and answers for the next departures.
+# In service, a stream takes in each arrival, in any order, and answers for the next departures.
 now = pd.Timestamp("2013-07-01 18:00", tz="UTC")
-stream = ewa_frames.Stream(statistic=statistics, times="known", **recent)
-stream.update(flights[flights.known <= now])
+stream = ewa_frames.Stream(statistic=statistics, times="known", overlap="merge", **recent)
+stream.update(flights[flights.known < now.normalize()])
+today = flights[flights.known.between(now.normalize(), now)]
+for landing in today.sample(frac=1, random_state=0).to_dict("records"):
+    stream.update(landing)
 departing = flights[flights.scheduled == now]
 served = stream.asof(departing[["carrier"]].assign(now=now), at="now")
 print(served.head())

@@ -222,6 +222,12 @@ def test_long_chunks_with_late_rows(more):
     assert_same(stream.value, ewa_frames.last(rows, **options))
 
 
+def test_late_rows_by_an_index_of_times():
+    rows = pd.Series([8.0, 4, 2, 6], pd.to_datetime([0, 1, 3, 4], unit="D"), name="x")
+    stream = fed(Stream(halflife="1d", overlap="merge"), rows.iloc[[0, 2, 3]], rows.iloc[[1]])
+    assert_allclose(reloaded(stream).merge().value["x"], [4.740741], atol=1e-6)
+
+
 def of_keys(keys, x, t=0, **options):
     chunk = pd.DataFrame({"k": list(keys), "t": t, "x": x})
     return fed(Stream(**{"group_by": "k", **BY_T} | options), chunk)
@@ -308,7 +314,7 @@ def test_times_with_a_zone_do_not_merge_with_those_without():
         (BY_T | {"init": "first"}, "a start"),
         ({"beta": 0.5, "times": "t", "per": 1, "bias_correct": False}, "a start"),
         (BY_T | {"interpolation": "linear"}, "interpolation"),
-        (BY_T | {"shift": 2}, "shift=2"),
+        (BY_T | {"shift": 2}, "a shift above 1"),
     ],
 )
 def test_what_depends_on_order_takes_no_late_row_and_shares_no_group(options, cause):

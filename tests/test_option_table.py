@@ -8,10 +8,10 @@ import ewa_frames
 from ewa_frames._options import declared, traits
 from ewa_frames._options.parse import parse
 from ewa_frames._options.refusals import _words
-from ewa_frames._options.table import CALLS, FOREIGN, OPTIONS, PLACES, REFUSALS
+from ewa_frames._options.table import CALLS, FOREIGN, OPTIONS, OVERLAPS, PLACES, REFUSALS
 from ewa_frames._statistics import STATISTICS
 
-TRAITS = [*OPTIONS, *CALLS, *PLACES, *traits.OF_STATISTICS, *traits.OF_SETTINGS]
+TRAITS = [*OPTIONS, *CALLS, *PLACES, *OVERLAPS, *traits.OF_STATISTICS, *traits.OF_SETTINGS]
 
 
 def test_each_row_names_only_what_exists():

@@ -1,5 +1,6 @@
 """A stream takes dicts, and lists of them, and gives what it gives for frames."""
 
+import copy
 import datetime as dt
 from unittest import mock
 
@@ -119,6 +120,14 @@ def test_a_key_matches_by_value_and_a_new_one_may_be_wider(key):
     assert stream.update({"k": key, "x": 2})["x"] == 4
     assert stream.update({"k": 7 + 256, "x": 2})["x"] == 2
     assert stream.value["k"].to_list() == [7, 263]
+
+
+def test_copies_of_a_blank_stream_choose_their_own_columns():
+    blank = Stream(0.5)
+    one, two = copy.copy(blank), copy.copy(blank)
+    for x in (8, 2):
+        results = one.update({"x": x}), two.update({"x": x, "y": -x})
+    assert results == ({"x": 4}, {"x": 4, "y": -4})
 
 
 def test_a_matrix_is_a_dict_for_each_column():

@@ -169,6 +169,35 @@ def test_an_interrupted_update_happens_wholly_or_not_at_all(history, keys, unit)
     assert set(seen) == {0, 1}
 
 
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"k": 1, "t": 5, "x": 4.0},
+        {"k": 2, "t": 5, "x": 4.0},
+        [{"k": 1, "t": 1, "x": 4.0}, {"k": 2, "t": 5, "x": 4.0}],
+    ],
+    ids=["a record", "of a new group", "a late one and another"],
+)
+def test_interrupted_records_count_wholly_or_not_at_all(data):
+    def future(stream):
+        asked = [stream.asof({"k": key, "t": time}) for key in (1, 2) for time in (5, 6)]
+        return stream.late, asked, stream.update({"k": 1, "t": 9, "x": 0.0})
+
+    stream = Stream(halflife=1, times="t", group_by="k", shift=1, overlap="merge")
+    stream.update([{"k": 1, "t": 0, "x": 8.0}, {"k": 1, "t": 3, "x": 2.0}])
+    start = pickle.dumps(stream)
+    stream.update(data)
+    allowed, seen = [future(pickle.loads(start)), future(stream)], []
+    for step in itertools.count():
+        stream = pickle.loads(start)
+        if not interrupted(stream, data, step):
+            break
+        seen.append(allowed.index(future(stream)))
+    assert seen == sorted(seen)
+    assert set(seen) == {0, 1}
+
+
 def test_a_stream_refuses_defaults_that_would_guess():
     data = pd.DataFrame({"k": "a", "x": [8.0, 2.0], "units": "n/a"})
     with pytest.raises(ValueError, match="'year'"):

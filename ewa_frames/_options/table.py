@@ -157,13 +157,23 @@ FOREIGN = {
 # The calls that are not one statistic, and the kinds of data that limit a call.
 CALLS = ("agg", "asof", "last", "plot", "fit_beta", "a Stream")
 PLACES = ("a series", "data in memory", "a groupby", "a LazyFrame", "an expression", "Dask")
+OVERLAPS = ('overlap="skip"', 'overlap="merge"')  # of a stream, those that need more of a call
+# With any of these, or with no times, a state depends on the order in which its rows arrived.
+ORDER_MATTERS = (
+    "a decay for each row",
+    "a start",
+    "interpolation",
+    "a shift above 1",
+    "a statistic that does not merge",
+)
 
 
 class Refusal(NamedTuple):
     """`subject` is refused beside any of `beside` (always, if there are none), `unless` any of
     those is there.
 
-    Each is the name of an option in use, one of `CALLS` or `PLACES`, or a trait from `traits.py`.
+    Each is the name of an option in use, one of `CALLS`, `PLACES` or `OVERLAPS`, or a trait from
+    `traits.py`.
     `why` may quote any option's value, `{subject}`, `{beside}`, and the words of `refusals._words`.
     """
 
@@ -464,6 +474,23 @@ REFUSALS = (
         why="{beside} cannot take at, because a later chunk could change an earlier result. Use at "
         "on data in memory, or serve results with Stream.asof",
         error=TypeError,
+    ),
+    Refusal(
+        'overlap="skip"',
+        unless=["times", "order_by"],
+        why="{subject} needs times or order_by, to know which rows it has seen",
+    ),
+    Refusal(
+        'overlap="merge"',
+        beside=ORDER_MATTERS,
+        why="{subject} cannot go with {beside}, which makes the state depend on the order in which "
+        'rows arrive. Leave that out, or give overlap="skip" to pass over late rows',
+    ),
+    Refusal(
+        'overlap="merge"',
+        unless=["times"],
+        why="{subject} needs times, to know what a late row weighs. Give times, with a span of "
+        "time as halflife",
     ),
     # What each kind of data leaves out
     Refusal(

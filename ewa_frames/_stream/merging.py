@@ -6,40 +6,16 @@ from typing import NamedTuple
 
 from ewa_frames._engine.plan import Duration
 from ewa_frames._options.request import Request
+from ewa_frames._options.table import ORDER_MATTERS
 from ewa_frames._stream.keys import KeyTable, Match
 from ewa_frames._stream.schema import Schema
 
 
 def obstacle(request: Request) -> str | None:
     """What makes a state depend on the order in which its rows arrived, if anything does."""
-    rules = [walk.formula.rule for walk in request.plan.walks]
-    if any(rule.varies for rule in rules):
-        return "a decay for each row"
-    if "times" not in request.per_row:
-        return "no times"
-    if any(rule.started for rule in rules):
-        return "a start (init, or bias_correct=False)"
-    if names := [statistic.name for statistic in request.statistics if not statistic.merges]:
-        return f"the statistic {names[0]}"
-    if not all(walk.merges for walk in request.plan.walks):
-        return "interpolation"
-    if (shift := max(request.plan.shifts(), default=0)) > 1:
-        return f"shift={shift}"
-    return None
-
-
-def require_late_rows(request: Request) -> None:
-    found = obstacle(request)
-    if found == "no times":
-        raise ValueError(
-            'overlap="merge" needs times, to know what a late row weighs. Give times, with a span '
-            "of time as halflife"
-        )
-    if found:
-        raise ValueError(
-            f'overlap="merge" cannot go with {found}, which makes the state depend on the order '
-            'in which rows arrive. Leave that out, or give overlap="skip" to pass over late rows'
-        )
+    if found := [trait for trait in ORDER_MATTERS if trait in request.traits]:
+        return found[0]
+    return None if "times" in request.per_row else "no times"
 
 
 def refuse_shared_group(request: Request, key: object) -> None:

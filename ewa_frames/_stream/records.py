@@ -19,8 +19,8 @@ Record = Mapping[Hashable, object]
 _CONTENTS: dict[str, Content] = {"integer": "integers", "boolean": "booleans", "string": "text"}
 
 
-def are_records(data: object) -> TypeGuard[Record | list[Record]]:
-    if isinstance(data, list):
+def are_records(data: object) -> TypeGuard[Record | Sequence[Record]]:
+    if isinstance(data, list | tuple):
         return bool(data) and isinstance(data[0], Mapping)
     return isinstance(data, Mapping)
 
@@ -30,12 +30,14 @@ class Records(Host):
 
     is_frame = True
 
-    def __init__(self, data: Record | list[Record]) -> None:
-        self.data = data
-        self._records = data if isinstance(data, list) else [data]
+    def __init__(self, data: Record | Sequence[Record]) -> None:
+        self.data = data if isinstance(data, Mapping) else list(data)
+        self._records = [data] if isinstance(data, Mapping) else data
         for number, record in enumerate(self._records):
             if not isinstance(record, Mapping):
                 raise TypeError(f"item {number} of the records must be a dict; got {record!r}")
+        if isinstance(data, Mapping) and data and all(map(_is_column, data.values())):
+            raise _not_single(*next(iter(data.items())))
         self.size = len(self._records)
         self.labels = list(dict.fromkeys(chain.from_iterable(self._records)))
         self._places = {label: position for position, label in enumerate(self.labels)}
@@ -58,7 +60,8 @@ class Records(Host):
             for number, record in enumerate(self._records):
                 if label not in record:
                     raise ValueError(_lacks(f"record {number}", label))
-            _refuse_columns(label, self._records[0][label])
+            if _is_column(self._records[0][label]):
+                raise _not_single(label, self._records[0][label])
 
     def column(self, position: int) -> Entries:
         """With None for the records that lack the field."""
@@ -127,9 +130,12 @@ def _lacks(record: str, label: object) -> str:
     return f"{record} lacks the field {label!r}. For a missing value, give it as None"
 
 
-def _refuse_columns(label: Hashable, value: object) -> None:
-    if isinstance(value, Collection) and not isinstance(value, str | bytes | tuple):
-        raise TypeError(
-            f"a dict is one record, but its field {label!r} is a {type(value).__name__}. For a "
-            "dict of columns, give pd.DataFrame(data)"
-        )
+def _is_column(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | tuple)
+
+
+def _not_single(label: Hashable, value: object) -> TypeError:
+    return TypeError(
+        f"a dict is one record, but its field {label!r} is a {type(value).__name__}. For a dict of "
+        "columns, give pd.DataFrame(data)"
+    )

@@ -64,12 +64,7 @@ class Stream:
             given["bias_correct"] = bias_correct
         request = parse(statistic, given, call="a Stream")
         require_names(request.per_row, "Stream takes column or index-level names")
-        if overlap == "skip" and not {"times", "order_by"} & request.per_row.keys():
-            raise ValueError(
-                'overlap="skip" needs times or order_by, to know which rows it has seen'
-            )
-        if overlap == "merge":
-            merging.require_late_rows(request)
+        request.refuse_for(f'overlap="{overlap}"')
         self._options = {"statistic": _owned(statistic), "overlap": overlap, **given}
         self._state = StreamState(request, overlap, may_merge=not merging.obstacle(request))
         self._one_record = OneRecord(request)
@@ -248,10 +243,15 @@ class Stream:
     def __getstate__(self) -> dict[str, object]:
         """A snapshot, because pickle and copy go on reading it after the turn is over."""
         with self._turn:
-            return vars(self) | {"_state": pickle.dumps(self._state), "_locks": None}
+            return vars(self) | {
+                "_state": pickle.dumps(self._state),
+                "_locks": None,
+                "_one_record": None,
+            }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, _state=pickle.loads(saved["_state"]), _locks={})
+        self._one_record = OneRecord(self._state.request)
 
 
 def _started(kind: Callable[..., Started], options: Mapping[str, object]) -> Started:

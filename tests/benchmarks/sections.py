@@ -13,6 +13,7 @@ SECTIONS = [
     "quantiles",
     "matrices",
     "state",
+    "streams",
     "sources",
     "fits",
     "costs",

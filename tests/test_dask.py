@@ -111,6 +111,7 @@ def test_no_task_changes_its_inputs(options):
 
 
 @pytest.mark.filterwarnings("default")
+@pytest.mark.spawns
 def test_on_a_cluster_of_processes(tmp_path):
     dd.from_pandas(FRAME.reset_index(), npartitions=6).to_parquet(tmp_path)
     cluster = LocalCluster(

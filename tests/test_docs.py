@@ -130,6 +130,7 @@ def test_the_recipe_for_a_statistic(tmp_path, name, uses):
 
 
 @pytest.mark.filterwarnings("default")
+@pytest.mark.spawns
 def test_notebook(monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbclient.execute(nbformat.read(ROOT / "examples/temperatures.ipynb", 4))

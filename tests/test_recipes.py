@@ -96,8 +96,8 @@ def test_a_control_chart_has_the_limits_of_its_average():
 
 def test_training_load_counts_rest_days_as_zero():
     days = pd.to_datetime(["2025-03-01", "2025-03-02", "2025-03-09", "2025-03-20"])
-    workouts = pd.DataFrame({"day": days, "load": [70, 50, 90, 30]})
-    daily = workouts.set_index("day")["load"].asfreq("D", fill_value=0)
+    workouts = pd.Series([70, 50, 90, 30], days)
+    daily = workouts.asfreq("D", fill_value=0)
     wanted = ewa_frames.reference.ewa(daily, 1 - 1 / 42, bias_correct=False)
     assert_same(RECIPES["training_load"](workouts, 42), pd.Series(wanted, daily.index)[days])
 

@@ -28,6 +28,7 @@ def work(beta):
 SMALL = "import ewa_frames; print(ewa_frames.mean([8, 2], 0.5)[1], ewa_frames.__file__)"
 
 
+@pytest.mark.spawns
 def test_many_threads_from_the_first_call(tmp_path):
     code = """
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ print(results == [work(beta) for beta in betas])"""
     assert output(start(PRELUDE + code, tmp_path)) == ["True"]
 
 
+@pytest.mark.spawns
 def test_inside_polars_pool(tmp_path):
     code = """
 frame = pl.DataFrame({"x": X, "k": np.arange(len(X)) % 7}).with_columns(text=pl.format("k{}", "k"))
@@ -50,6 +52,7 @@ print(all(result["x"].equals(wanted) for result in pl.collect_all(queries)))"""
 
 
 @pytest.mark.parametrize("method", ["spawn", *(["fork"] if sys.platform == "linux" else [])])
+@pytest.mark.spawns
 def test_worker_processes(tmp_path, method):
     code = f"""
 import multiprocessing, threading
@@ -63,11 +66,13 @@ if __name__ == "__main__":
     assert output(start(PRELUDE + code, tmp_path)) == ["True", "True"]
 
 
+@pytest.mark.spawns
 def test_while_python_exits(tmp_path):
     code = "import atexit; wanted = work(0.9); atexit.register(lambda: print(work(0.9) == wanted))"
     assert output(start(PRELUDE + code, tmp_path)) == ["True"]
 
 
+@pytest.mark.spawns
 def test_processes_compile_into_an_empty_cache_together(tmp_path):
     code = """
 import os, ewa_frames
@@ -90,6 +95,7 @@ def package(tmp_path):
     return shutil.copytree(source, tmp_path / "ewa_frames", ignore=ignore)
 
 
+@pytest.mark.spawns
 def test_with_nowhere_to_write(tmp_path, package):
     # Permissions do not stop root, but a file in a folder's place stops everyone.
     blocked = package / "_kernels" / "__pycache__"
@@ -99,6 +105,7 @@ def test_with_nowhere_to_write(tmp_path, package):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+@pytest.mark.spawns
 def test_a_changed_recurrence_never_runs_stale_code(tmp_path, package):
     folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert output(start(SMALL, tmp_path, **folder))[0] == "4.0"
@@ -110,6 +117,7 @@ def test_a_changed_recurrence_never_runs_stale_code(tmp_path, package):
 
 
 @pytest.mark.parametrize("damage", ["zeroed", "cut short"])
+@pytest.mark.spawns
 def test_a_damaged_cache_entry_is_replaced_once(tmp_path, damage):
     folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     output(start(SMALL, tmp_path, **folder))
@@ -124,6 +132,7 @@ def test_a_damaged_cache_entry_is_replaced_once(tmp_path, damage):
     assert entry.stat().st_mtime_ns == written
 
 
+@pytest.mark.spawns
 def test_each_processor_has_its_own_cache_entry(tmp_path):
     folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     for processor in ({}, {"NUMBA_CPU_NAME": "generic"}):
@@ -131,6 +140,7 @@ def test_each_processor_has_its_own_cache_entry(tmp_path):
     assert len(list(tmp_path.rglob("*.nbc"))) == 2
 
 
+@pytest.mark.spawns
 def test_a_read_only_cache_is_used(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "image"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
@@ -142,6 +152,7 @@ def test_a_read_only_cache_is_used(tmp_path, monkeypatch):
     assert [path.name for path in (tmp_path / "image").rglob("*.nbc")] == ["old.nbc"]
 
 
+@pytest.mark.spawns
 def test_ctrl_c_while_numba_is_imported(tmp_path):
     code = """
 import signal, sys, ewa_frames

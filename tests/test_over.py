@@ -279,3 +279,14 @@ def test_the_rewrite_shows_which_columns_it_reads():
 def test_later_steps_stay_inside_the_groups():
     ours, native = (e.shift().over("k") for e in (Y.ewa(0.9), Y.ewm_mean(alpha=0.1)))
     assert_frame_equal(FRAME.select(ours), FRAME.select(native))
+
+
+def test_expressions_that_are_built_again_keep_their_own_column_decay_and_key():
+    frame = pl.DataFrame({"a": [1, 2, 1], "b": [1, 1, 2], "x": [8, 1, 2], "y": [4, 7, 1]})
+    for _ in range(2):
+        for name in "xy":
+            for beta in (0.5, 0.9):
+                for key in "ab":
+                    result = frame.select(pl.col(name).ewa(beta).over(key))
+                    assert result.equals(frame.ewa(beta, group_by=key).select(name))
+        assert frame.select(pl.col("x").alias("y").ewa(0.5))["y"][0] == 8

@@ -142,8 +142,8 @@ OPTIONS = [
     ("mean: beta=1", "with a window", "mean: beta=1, window=2", [8, 5, 4, 5]),
     ("mean: beta=1, window=2, bias_correct=False", "bias_correct=True",
      "mean: beta=1, window=2, {}", [8, 5, 4, 5]),
-    ("mean: beta='b', times='t'", "order_by", "mean: beta='b', {}='t'", MEAN),
-    ("mean: alpha='b', per=1", "leave out per", "mean: alpha='b'", MEAN),
+    ("mean: beta='b', times='t'", "per=1", "mean: beta='b', times='t', {}", MEAN),
+    ("mean: alpha='b', per=1", "leave it out", "mean: alpha='b'", MEAN),
     # Names from other libraries, and slips
     ("mean: beta=0.5, adjust=False", 'init="first"', "mean: beta=0.5, {}", FROM_FIRST),
     ("var: beta=0.5, adjust=False", 'init="first"', "var: beta=0.5, {}", VAR_FROM_FIRST),

@@ -175,13 +175,14 @@ def test_asof_says_when_to_give_at():
         served([1], at="asked")
 
 
-@pytest.mark.parametrize("clock", [{}, {"times": "known"}, {"order_by": "known"}])
-def test_reading_a_decay_for_each_row_at_other_times_has_one_way_out(clock):
-    frame, options = pd.DataFrame(KNOWN | {"b": 0.5}), {"beta": "b", "columns": "x", **clock}
-    for call in (lambda: frame.ewa.asof([1], **options), lambda: frame.ewa(at="known", **options)):
-        with pytest.raises(ValueError, match=r"Give one decay, as halflife with times$"):
-            call()
-    assert frame.ewa.asof([1], halflife=1, times="known", columns="x")["x"].tolist() == [4]
+@pytest.mark.parametrize("clock", [{}, {"order_by": "known"}])
+def test_reading_a_decay_for_each_row_at_other_times_leads_in_no_circle(clock):
+    frame, options = pd.DataFrame(KNOWN | {"b": 0.5}), {"beta": "b", "columns": "x"}
+    with pytest.raises(ValueError, match="asof needs times"):
+        frame.ewa.asof([1], **options, **clock)
+    with pytest.raises(ValueError, match=r"give per, [^.]*per=1 if the times are numbers\)$"):
+        frame.ewa.asof([1], **options, times="known")
+    assert frame.ewa.asof([1], **options, times="known", per=1)["x"].tolist() == [4]
 
 
 @pytest.mark.parametrize("statistic", ["mean", "cov"])

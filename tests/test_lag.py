@@ -398,7 +398,7 @@ def test_expressions_series_and_arrays_give_a_decay_or_a_start():
         (lambda f: f.ewa.std(0.5, center=True), "is for the mean"),
         (lambda f: f.ewa.trend(0.5, init="first"), "no start"),
         (lambda f: f.ewa.slope(halflife="1d", times="t"), "needs a unit"),
-        (lambda f: f.ewa(alpha="a", times="t"), "order_by in place of times"),
+        (lambda f: f.ewa(alpha="a", times="t"), "each row's alpha needs a unit"),
         (lambda f: f.x.ewa(span=f.t), "as beta or alpha"),
         (lambda f: f.x.ewa(beta=f.t), "from 0 to 1 in every row"),
         (lambda f: f.ewa(alpha=f.a.to_numpy()), r"alpha=pd.Index.*effective_window="),

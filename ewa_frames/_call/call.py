@@ -22,6 +22,7 @@ from ewa_frames._columns import (
     written,
 )
 from ewa_frames._engine import execute
+from ewa_frames._engine.order import rates
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Block, Clock, Output, Outputs, Rows, either, width
 from ewa_frames._jit import NO_FLOATS, Flags, Floats
@@ -256,6 +257,8 @@ def to_rows(size: int, columns: PerRow, absent: Flags | None, chunked: bool) -> 
         elif option in ("beta", "alpha"):
             decays, missing = numbers.to_decays(column, option)
             absent = either(absent, missing)
+            if "times" in columns:
+                decays = rates.halvings_of(decays, by_alpha=option == "alpha")
         elif option == "init":
             seeds = numbers.to_seeds(column)
     return Rows(groups, tuple(found), absent, weights, other, decays, seeds, on)

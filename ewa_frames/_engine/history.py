@@ -32,7 +32,7 @@ class Kind(Enum):
     VALUES = auto()
     WEIGHTS = auto()
     OTHER = auto()
-    DECAYS = auto()
+    DECAYS = auto()  # also for each group, if rows have their own rates: the last row's
     SHARES = auto()
     RESULT = auto()  # of a walk's reader or, unless the walk is steady, one field of its track
 

@@ -53,7 +53,12 @@ class Walk(NamedTuple):
     seeded: bool = False  # whether each group has its own start
     centred: bool = False
     merges: bool = True  # see `Statistic.merges`
+    own_rates: bool = False  # whether each row has a decay for each `per`: see `rates`
     quantiles: tuple[float, ...] = ()  # read from its rows, in place of a state and its readers
+
+    @property
+    def in_half_lives(self) -> bool:
+        return self.unit == "halflife"
 
     @property
     def ages(self) -> bool:
@@ -63,7 +68,7 @@ class Walk(NamedTuple):
     @property
     def keeps_earlier(self) -> bool:
         """Whether, with no window, a history holds its shift as a track rather than as results."""
-        return self.shift == 1 and self.per is not None
+        return self.shift == 1 and self.per is not None and not self.own_rates
 
     @property
     def keeps_row(self) -> bool:

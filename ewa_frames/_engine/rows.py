@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     absent: Flags | None = None  # rows that take no part
     weights: Floats = NO_FLOATS
     other: Floats = NO_FLOATS
-    decays: Floats = NO_FLOATS  # each row's beta or alpha
+    decays: Floats = NO_FLOATS  # each row's beta or alpha or, with times, its halvings
     seeds: Floats = NO_FLOATS  # what its group starts from, if it is the first observation
     on: tuple[Floats, ...] = ()  # the regressors
     foreign: bool = False  # for times to read at: whether they are not the data's own rows

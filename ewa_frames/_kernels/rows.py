@@ -4,7 +4,17 @@ from math import nan
 from typing import NamedTuple
 
 from ewa_frames._jit import NO_BITS, NO_FLOATS, NO_INDICES, Bitmap, Floats, Indices
-from ewa_frames._jit.ops import Place, call_each, choose, flatten, gather, minimum, scatter, widen
+from ewa_frames._jit.ops import (
+    Place,
+    call_each,
+    choose,
+    flatten,
+    gather,
+    minimum,
+    scatter,
+    where,
+    widen,
+)
 from ewa_frames._statistics.record import Now, Reader
 from ewa_frames._statistics.recurrence import (
     FAR,
@@ -13,8 +23,11 @@ from ewa_frames._statistics.recurrence import (
     State,
     Track,
     decay_over,
+    exponential,
     is_observation,
 )
+
+AFRESH = 1e300  # the halvings of a β of 0, which forgets everything even when no time passes
 
 
 class Formula(NamedTuple):
@@ -34,7 +47,7 @@ class Inputs(NamedTuple):
     other: Floats = NO_FLOATS
     weights: Floats = NO_FLOATS
     elapsed: Floats = NO_FLOATS  # since the group's previous row, if the decay goes by time
-    decays: Floats = NO_FLOATS  # or else each row's own, if it has one
+    decays: Floats = NO_FLOATS  # each row's own; beside `elapsed`, as its halvings (see `rates`)
     valid: Bitmap = NO_BITS  # for `scan`: the values that are not null
     starts: Bitmap = NO_BITS  # for `scan`: the first row of each group
 
@@ -62,13 +75,23 @@ def over_time(elapsed: float, rule: Rule) -> tuple[float, float]:
     return decay_over(elapsed, rule), minimum(elapsed * rule.pace, FAR)
 
 
+def at_own_rate(elapsed: float, halvings: float, rule: Rule) -> tuple[float, float, float]:
+    """The decay, 1 − β, and the distance."""
+    decay = where(halvings < AFRESH, decay_over(elapsed * halvings, rule), 0.0)
+    return decay, 1.0 - exponential(0.0 - halvings)[0], minimum(elapsed * rule.pace, FAR)
+
+
 def read_row(inputs: Inputs, rule: Rule, rows: Place, cells: Place, i: int) -> Row:
     decay, alpha, distance = widen((rule.beta, rule.alpha, rule.pace), rows)
-    if len(inputs.decays):
+    if len(inputs.elapsed):
+        elapsed = gather(inputs.elapsed, rows, i)
+        if len(inputs.decays):
+            decay, alpha, distance = at_own_rate(elapsed, gather(inputs.decays, rows, i), rule)
+        else:
+            decay, distance = over_time(elapsed, rule)
+    elif len(inputs.decays):
         own = gather(inputs.decays, rows, i)
         decay, alpha = (1.0 - own, own) if rule.by_alpha else (own, 1.0 - own)
-    if len(inputs.elapsed):
-        decay, distance = over_time(gather(inputs.elapsed, rows, i), rule)
     x = gather(inputs.values, cells, i * inputs.stride)
     weight, y = given(inputs.weights, rows, i, 1.0), given(inputs.other, rows, i, 0.0)
     return Row(decay, weight, x, y, alpha, distance)
@@ -79,10 +102,12 @@ def answer(
 ) -> tuple[float, ...]:
     """What the readers make of the track, for result n."""
     decay, count, state = track
-    distance = given(queries.distances, rows, n, 0.0)
+    distance = widen(0.0, rows)
     if len(queries.ages):
         ageing, distance = over_time(gather(queries.ages, rows, n), formula.rule)
         decay = decay * ageing
+    if len(queries.distances):
+        distance = gather(queries.distances, rows, n)
     x, y = given(queries.values, cells, n * stride, nan), given(queries.other, rows, n, 0.0)
     return read_track(formula, Track(decay, count, state), x, y, distance)
 

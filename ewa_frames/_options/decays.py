@@ -41,7 +41,7 @@ def decay_labels(settings: Settings) -> list[str]:
 def _fading(settings: Settings, written: object) -> Fading:
     spelling = settings.spelling
     if settings.decay_varies:
-        return Fading(_HALF, None, written)  # any β but 0 can stand in for the rows' own
+        return _for_each_row(settings, written)
     if hasattr(type(written), "ewa"):
         raise TypeError(f"{spelling} takes no column: give a decay for each row as beta or alpha")
     if settings.timed and spelling == "halflife":
@@ -54,6 +54,18 @@ def _fading(settings: Settings, written: object) -> Fading:
     if settings.timed and decay.beta != 1:
         raise _lack_of_a_unit(settings, written)
     return Fading(decay, None, written)
+
+
+def _for_each_row(settings: Settings, written: object) -> Fading:
+    """One half stands in for the rows' own decays, which with times count in halvings."""
+    if not settings.timed:
+        return Fading(_HALF, None, written)
+    if settings.per is None:
+        raise ValueError(
+            f"with times, each row's {settings.spelling} needs a unit: give per, such as per='1d' "
+            "(per=1 if the times are numbers)"
+        )
+    return Fading(_HALF, parse_duration("per", settings.per), written)
 
 
 def _over_a_span(settings: Settings, written: object) -> Fading:

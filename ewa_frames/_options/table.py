@@ -24,7 +24,7 @@ _OPTIONS = (
         "beta",
         "The share of the past that each step keeps, from 0 up to but not including 1. A list, in "
         "this or any other spelling, gives a result for each decay. A column gives each row its "
-        "own.",
+        "own, which with `times` is for each `per`.",
         per_row="sometimes",
     ),
     Option(
@@ -350,21 +350,9 @@ REFUSALS = (
     ),
     # Order and time
     Refusal(
-        "a decay for each row",
-        beside=_READERS,
-        why="{spelling} is a column, which says nothing of the time between rows, so {beside} "
-        "cannot read it there. Give one decay, as halflife with times",
-    ),
-    Refusal(
         "times",
         beside=["order_by"],
         why="times already gives the order of the rows: leave out order_by",
-    ),
-    Refusal(
-        "a decay for each row",
-        beside=["times", "per"],
-        why="{spelling} is a column, which already says how far each row ages the past: leave out "
-        "per, and give order_by in place of times",
     ),
     Refusal(
         "per",

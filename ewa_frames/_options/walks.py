@@ -41,6 +41,7 @@ def walk_for(statistic: Statistic, fading: Fading, settings: Settings) -> Walk:
         unit="halflife" if centred else _unit(statistic, fading, settings),
         seeded=start == EACH_ROW,
         centred=centred,
+        own_rates=settings.decay_varies and settings.timed,
         merges=statistic.merges and not centred,
         quantiles=quantiles,
     )
@@ -71,7 +72,7 @@ def _rule(
         unbiased=settings.bias_correct or statistic.bias != "reader",
         pace=1.0 if measures else 0.0,
         varies=settings.decay_varies,
-        by_alpha="alpha" in settings.data_options,
+        by_alpha="alpha" in settings.data_options and not settings.timed,
     )
 
 

@@ -96,6 +96,7 @@ class _Reading:
             return [Output(np.full(self.asked.size, empty)) for empty in task.formula.empties]
         last, ages, firsts, stops = self._by_shift[self._plan.walks[task.number].shift]
         queries = Queries(self._seen[task.column], self._other, ages, firsts=firsts, stops=stops)
+        queries = task.aged(queries, self.pipeline.decays, last)
         walker = self.pipeline.walker
         if self.pipeline.windows:
             return walker.answer(task, queries, self._asked_offsets)

@@ -31,7 +31,7 @@ _GROUPS = named("groups", "mixed groups")
 _MASKS = named("keep_missing", "min_count")
 _SHIFTS = named("shift", "long shift")
 _WINDOWS = named("window", "time window", "middles")
-_COLUMNS = named("weights", "other", "decays", "seeds", "seeded")
+_COLUMNS = named("weights", "other", "decays", "own_rates", "seeds", "seeded")
 _ORDERED = named("ordered", "moved", "ties")
 _MOMENTS = named("moments", "foreign")
 _ANY_SCAN = (
@@ -60,6 +60,7 @@ _SHIFT_IN_SCAN = Scope(
         named("shift", "ties"),
         named("long shift", "mixed groups"),
         named("long shift", "not steady", "per"),
+        named("shift", "not steady", "own_rates"),
     ),
 )
 _BLOCKS_IN_SCAN = _SHIFT_IN_SCAN.without("moved", "centred", *_MOMENTS)

@@ -5,6 +5,7 @@ import numpy as np
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order.grouping import Grouping
+from ewa_frames._engine.order.rates import BARRIER
 from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._engine.routes.route import Loop, Route
 from ewa_frames._engine.rows import Output
@@ -20,7 +21,6 @@ _READERS: dict[Reader, Reader] = {
     read_mean: sides.read_centred_mean,
     read_count: sides.read_centred_count,
 }
-_BARRIER = 1e4  # half-lives that nothing outlasts
 
 
 def run(route: Route, formula: Formula, inputs: Inputs, line: Timeline) -> list[Output]:
@@ -104,7 +104,7 @@ def _as_times(formula: Formula, inputs: Inputs) -> tuple[Formula, Inputs]:
     rule = formula.rule
     with np.errstate(divide="ignore"):
         decays = 1 - inputs.decays if rule.by_alpha else inputs.decays
-        elapsed: Floats = np.minimum(-np.log2(decays), _BARRIER)
+        elapsed: Floats = np.minimum(-np.log2(decays), BARRIER)
     if rule.ignore_na:  # but a decay of 0 still starts afresh
         elapsed *= _observed(inputs) | (decays == 0)
     rule = rule._replace(rate=-1.0, pace=1.0, ignore_na=False)

@@ -8,7 +8,7 @@ import numpy as np
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind, Tail
 from ewa_frames._engine.machine import threads
-from ewa_frames._engine.order import timeline, times
+from ewa_frames._engine.order import rates, timeline, times
 from ewa_frames._engine.order.shift import Shift
 from ewa_frames._engine.plan import Duration, Plan, Result, Walk
 from ewa_frames._engine.routes import choice, shape
@@ -19,9 +19,10 @@ from ewa_frames._engine.running.task import Task, values_for
 from ewa_frames._engine.running.walker import Walker
 from ewa_frames._engine.windows.window import Windows
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Bitmap, Floats
-from ewa_frames._kernels.rows import Inputs, Queries
+from ewa_frames._kernels.rows import Formula, Inputs, Queries
 
 _WINDOW = Field(Kind.WINDOW)
+_DECAYS = Field(Kind.DECAYS)
 
 
 def routed(
@@ -47,7 +48,7 @@ class Pipeline:
         self.route = route
         self._weights = line.arrange(rows.weights)
         self._other = line.arrange(rows.other)
-        self._decays = line.arrange(rows.decays)
+        self.decays = line.arrange(rows.decays)
         self._seeds = line.arrange(rows.seeds)
         self.windows = self._set_up_windows()
         self.walker = Walker(route, line, rows.clocks, self.windows, history)
@@ -116,20 +117,25 @@ class Pipeline:
                 # Times that are all missing have no true type.
                 clock = self.line.clock.dtype
                 formula = walk.formula_for(clock) if self.line.size else walk.formula
-                tasks.append(Task(number, column, walk, formula, self._inputs(walk, values, valid)))
+                inputs = self._inputs(walk, formula, values, valid)
+                tasks.append(Task(number, column, walk, formula, inputs))
         if self.windows and len(self.plan.walks) > 1:
             for task in tasks:  # before the threads, which share what is laid out
                 self.walker.laid(task)
         return tasks
 
-    def _inputs(self, walk: Walk, values: Floats, valid: Bitmap) -> Inputs:
+    def _inputs(self, walk: Walk, formula: Formula, values: Floats, valid: Bitmap) -> Inputs:
         second = NO_FLOATS
         if walk.paired:
             second = self._other
         elif walk.seeded:
             second = self._seeds
         elapsed = self.line.elapsed if walk.per else NO_FLOATS
-        return Inputs(values, 1, second, self._weights, elapsed, self._decays, valid)
+        decays = self.decays
+        if walk.own_rates and walk.in_half_lives and len(decays):
+            elapsed = rates.stretched(elapsed, decays, formula.rule)
+            decays = NO_FLOATS
+        return Inputs(values, 1, second, self._weights, elapsed, decays, valid)
 
     def _work(self, passes: int) -> int:
         return passes * self.line.size * thresholds.ONE_LANE_COST
@@ -146,6 +152,8 @@ class Pipeline:
             clock = shift.extend(Field(Kind.TIME), self.line.clock)
             ages = times.ages(clock, shift.sources, self.line.clock)
         queries = Queries(task.inputs.values, self._other, ages)
+        if task.walk.own_rates and task.walk.ages:
+            queries = task.aged(queries, shift.extend(_DECAYS, self.decays), shift.sources)
         return task.read_later(fields, shift.sources, queries)
 
     def _close(self) -> None:
@@ -153,6 +161,8 @@ class Pipeline:
             return
         last = self.walker.last
         self.history.advance(self.rows.clocks, self.line.original(last), last >= 0)
+        if self.plan.walks[0].own_rates:
+            self.history.update(_DECAYS, self.decays[last], last >= 0)
         self.history.taken += self.line.size
         tails = {Field(Kind.SHIFT, number=n): shift.tail for n, shift in self._shifts.items()}
         if self.windows:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
+from ewa_frames._engine.order import rates
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.running.job import Job
 from ewa_frames._engine.tracks import fresh_track
@@ -107,6 +108,8 @@ def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:
 def _forgotten_in_a_row(rule: Rule, inputs: Inputs, size: int) -> float:
     if len(inputs.elapsed):
         gaps = inputs.elapsed[:: size // _SAMPLE + 1]
+        if len(inputs.decays):
+            gaps = rates.stretched(gaps, inputs.decays[:: size // _SAMPLE + 1], rule)
         gaps = gaps[gaps < np.inf]
         with np.errstate(all="ignore"):
             return float(1 - np.exp2(gaps * rule.rate).mean()) if len(gaps) else 1.0

@@ -39,6 +39,8 @@ def refuse_ties(task: Task, line: Timeline, clock: Clock, tracks: Floats | None)
     """An observation that no time separates from the one before would get no share."""
     formula = task.formula._replace(rule=task.formula.rule._replace(rate=-1.0))
     inputs = task.inputs._replace(elapsed=np.sign(line.elapsed))
+    if len(inputs.decays):  # only a β of 0 gives a tied row a share
+        inputs = inputs._replace(decays=np.maximum(inputs.decays, 1.0))
     if tracks is not None:  # a share needs only the fields that every track begins with
         tracks = tracks[:, : len(fresh_track(Share()))].copy()
     tied = of_each_row(formula, inputs, line.groups, tracks) == 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from ewa_frames._engine.history import Field, Kind
 from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order import rates
 from ewa_frames._engine.plan import Walk
 from ewa_frames._engine.routes.route import Route
 from ewa_frames._engine.rows import Block, Nullable, Output, filled
@@ -34,6 +35,13 @@ class Task(NamedTuple):
             return self.formula
         initial, rule, _, _ = self.formula
         return Formula(initial, rule, (snapshot,), (0.0,) * len(fresh_track(initial)))
+
+    def aged(self, queries: Queries, halvings: Floats, sources: Indices) -> Queries:
+        """The queries at the rates of the rows that they read from, if rows have their own."""
+        if not (self.walk.own_rates and len(queries.ages)):
+            return queries
+        pace = 0.0 if self.walk.in_half_lives else self.formula.rule.pace
+        return rates.read_later(queries, halvings, sources, pace)
 
     def read_later(self, fields: list[Floats], sources: Indices, queries: Queries) -> list[Output]:
         """The results as they stood at some earlier rows, seen from later ones."""

@@ -7,7 +7,7 @@ import numpy as np
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Kind, Tail
 from ewa_frames._engine.machine import arrays, threads
-from ewa_frames._engine.order import times
+from ewa_frames._engine.order import rates, times
 from ewa_frames._engine.order.layout import Layout, padded_lengths
 from ewa_frames._engine.order.timeline import Timeline
 from ewa_frames._engine.plan import Duration
@@ -81,6 +81,8 @@ class Windows:
         if shift and aged and len(inputs.elapsed):
             ages = times.ages(self.clock, stops - 1, self.clock)
         queries = Queries(inputs.values, inputs.other, ages, firsts=firsts, stops=stops)
+        if len(ages) and len(inputs.decays):
+            queries = rates.read_later(queries, inputs.decays, stops - 1, task.formula.rule.pace)
         return self.answer(task, queries, self.layout.offsets, shift)
 
     def _evenly(self, task: Windowed, shift: int) -> list[Output]:
@@ -97,7 +99,8 @@ class Windows:
     ) -> list[Output]:
         """The results for queries that have their own ranges, and lie by group."""
         formula, inputs, bridges = task
-        if len(inputs.elapsed) >= thresholds.LANES_FROM and not formula.rule.pace:
+        needs_times = formula.rule.pace or formula.rule.varies
+        if len(inputs.elapsed) >= thresholds.LANES_FROM and not needs_times:
             inputs = _with_decays(inputs, formula.rule)
         # The common loop lacks ranges.
         folding = self._route.folding

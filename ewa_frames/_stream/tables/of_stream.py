@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from ewa_frames._columns import clocks
 from ewa_frames._engine import execute
-from ewa_frames._engine.history import last_time
+from ewa_frames._engine.history import Field, Kind, last_time
 from ewa_frames._engine.machine import arrays
+from ewa_frames._engine.order import rates
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading.asof import can_read_ahead, read_ahead
@@ -84,5 +85,8 @@ def _as_rows(
     history = state.store.read_fields(slots)
     if state.schema:
         history.fields[last_time(0)] = history.fields[last_time(0)].astype(clock.values.dtype)
+    if plan.walks[0].own_rates:
+        latest = history.fields.get(Field(Kind.DECAYS), np.ones(len(slots)))
+        rows = rows._replace(decays=rates.continued(np.where(history.known, latest, 1.0))[codes])
     history.tails = state.store.read_tails(slots, plan, rows)
     return blind.results(plan, rows, [blank] * columns, history)

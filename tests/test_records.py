@@ -79,6 +79,27 @@ def test_features_take_the_short_way_with_the_bits_of_training():
         assert_array_equal(pd.DataFrame(records)[trained.columns].astype(float), trained)
 
 
+def test_late_records_take_the_short_way_to_the_state_of_one_call():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"k": random.choice([*"ab"], 40), "t": random.permutation(40)})
+    rows[["x", "y", "w"]] = random.random((40, 3))
+    options = {**BY, "halflife": 9, "columns": "x", "other": "y", "weights": "w", "shift": 1}
+    options["statistic"] = ["mean", "zscore", "cov", "trend"]
+    whole, stream = Stream(overlap="ties", **options), Stream(overlap="merge", **options)
+    whole.update(rows)
+    stream.update(rows[:1])
+    with no_chunks():
+        results = [stream.update(record) for record in rows[1:].to_dict("records")]
+    late = rows["t"] < rows.groupby("k")["t"].cummax()
+    assert stream.late == late.sum()
+    assert {
+        result["x_mean"] for result, is_late in zip(results, late[1:], strict=True) if is_late
+    } == {None}
+    pd.testing.assert_frame_equal(stream.value, whole.value, rtol=1e-12, atol=0)
+    tie = rows[rows["t"] == 39]
+    pd.testing.assert_frame_equal(stream.update(tie), whole.update(tie), rtol=1e-12, atol=0)
+
+
 NOON = dt.datetime(2024, 1, 2, 12)
 
 

@@ -175,9 +175,10 @@ def test_an_interrupted_update_happens_wholly_or_not_at_all(history, keys, unit)
     [
         {"k": 1, "t": 5, "x": 4.0},
         {"k": 2, "t": 5, "x": 4.0},
+        {"k": 1, "t": 1, "x": 4.0},
         [{"k": 1, "t": 1, "x": 4.0}, {"k": 2, "t": 5, "x": 4.0}],
     ],
-    ids=["a record", "of a new group", "a late one and another"],
+    ids=["a record", "of a new group", "a late one", "a late one and another"],
 )
 def test_interrupted_records_count_wholly_or_not_at_all(data):
     def future(stream):

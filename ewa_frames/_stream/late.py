@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ewa_frames._engine import execute
-from ewa_frames._engine.history import Field, History, Kind, last_time
+from ewa_frames._engine.history import History, last_time
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.merging import histories, idle, tracks
 from ewa_frames._engine.order import times
@@ -16,9 +16,8 @@ from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Block, Clock, Output, Outputs, Rows, each_column
-from ewa_frames._jit import NO_FLOATS, Array, Floats, Indices, run_kernel
+from ewa_frames._jit import Array, Floats, Indices, run_kernel
 from ewa_frames._kernels.late import Picked, slot_in, sort_out
-from ewa_frames._kernels.rows import Inputs
 from ewa_frames._stream import blind
 
 Overlap = Literal["raise", "skip", "ties", "merge"]
@@ -104,11 +103,8 @@ def take_in(plan: Plan, rows: Rows, blocks: Sequence[Block], late: Indices, into
         _as_a_stream(plan, late_rows, columns, into)
         return
     ages = times.ages(late_rows.clocks[0].values, np.arange(len(late)), into.fields[_LAST][groups])
-    for column, values in enumerate(each_column(*columns)):
-        for number, walk in enumerate(plan.walks):
-            other = late_rows.other if walk.paired else NO_FLOATS
-            inputs = Inputs(values, 1, other, late_rows.weights, ages)
-            tracks.take_rows(walk, Field(Kind.TRACK, number, column), inputs, groups, into.fields)
+    given = tracks.LateRows(each_column(*columns), late_rows.other, late_rows.weights, ages, groups)
+    tracks.take_rows(plan, given, into.fields)
 
 
 def _as_a_stream(plan: Plan, rows: Rows, columns: Sequence[Block], into: History) -> None:

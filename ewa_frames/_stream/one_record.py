@@ -63,7 +63,11 @@ class OneRecord:
             row = self._row(record, schema.columns, elapsed)
         except _OTHER_WAY:
             return None
-        if elapsed == 0 and not state.takes_ties:
+        if elapsed < 0 and state.overlap == "merge":
+            result = _with(record, schema.names, [math.nan] * len(schema.names))
+            state.take_late_row(slot, row)
+            return result
+        if elapsed < 0 or (elapsed == 0 and not state.takes_ties):
             return None
         taken = self._route(state).take(state.store.fields, slot, row)
         if taken is None:
@@ -83,6 +87,8 @@ class OneRecord:
             keys = [record[name] for name in self._keys]
             slot, _, elapsed = self._place(state, keys, record, self._times if at is None else at)
         except _OTHER_WAY:
+            return None
+        if elapsed < 0:
             return None
         results = self._route(state).read(state.store.fields, slot, elapsed)
         return _with(record, schema.names, results)
@@ -110,8 +116,6 @@ class OneRecord:
         last = state.store.fields[_LAST]
         ticks = _ticks(record[times], last.dtype, bool(state.schema.zones[0]))
         elapsed = float(ticks - arrays.ticks(last).item(slot)) if slot else math.inf
-        if elapsed < 0:
-            raise _NotPlain
         return slot, ticks, elapsed
 
     def _row(self, record: Record, columns: list[Hashable], elapsed: float) -> single.Given:

@@ -1,5 +1,7 @@
 """Records, which are dicts of single values, as a frame that a stream can read."""
 
+import contextlib
+import datetime as dt
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import chain
@@ -7,6 +9,7 @@ from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ewa_frames._call.host import Content, Host, Matrices, NewColumns, each_new, host_for
 from ewa_frames._columns import Column, numbers
@@ -63,22 +66,34 @@ class Records(Host):
             if _is_column(self._records[0][label]):
                 raise _not_single(label, self._records[0][label])
 
-    def column(self, position: int) -> Entries:
-        """With None for the records that lack the field."""
-        if position not in self._columns:
-            values = [record.get(self.labels[position]) for record in self._records]
-            dtype = np.float64 if set(map(type, values)) == {float} else object
-            self._columns[position] = np.fromiter(values, dtype, self.size)
-        return self._columns[position]
+    def column(self, position: int) -> Column:
+        """Values that are all of one plain type are read far quicker in a dtype of their own."""
+        values = self.cells(position)
+        kinds = set(map(type, values))
+        if kinds in ({float}, {int}):
+            with contextlib.suppress(OverflowError):
+                return values.astype(np.float64 if kinds == {float} else np.int64)
+        if kinds == {dt.datetime}:
+            zoned = {value.tzinfo is not None for value in values}
+            if len(zoned) == 1:
+                return pa.chunked_array(
+                    [values], pa.timestamp("us", "UTC" if zoned.pop() else None)
+                )
+        return values
 
     def cells(self, position: int) -> Entries:
-        return self.column(position)
+        """With None for the records that lack the field."""
+        if position not in self._columns:
+            label = self.labels[position]
+            values = (record.get(label) for record in self._records)
+            self._columns[position] = np.fromiter(values, object, self.size)
+        return self._columns[position]
 
     def numeric(self) -> list[int]:
-        return [p for p in self._places.values() if numbers.holds_only_numbers(self.column(p))]
+        return [p for p in self._places.values() if numbers.holds_only_numbers(self.cells(p))]
 
     def contents(self) -> tuple[Content, ...]:
-        inferred = (pd.api.types.infer_dtype(self.column(p)) for p in self._places.values())
+        inferred = (pd.api.types.infer_dtype(self.cells(p)) for p in self._places.values())
         return tuple(_CONTENTS.get(kind, "other") for kind in inferred)
 
     def find(self, label: Hashable) -> list[int]:

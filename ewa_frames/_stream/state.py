@@ -14,14 +14,14 @@ from ewa_frames._columns import keys
 from ewa_frames._engine import execute, thresholds
 from ewa_frames._engine.history import Field, History, Kind, last_time
 from ewa_frames._engine.machine import arrays, threads
-from ewa_frames._engine.merging import idle
+from ewa_frames._engine.merging import idle, tracks
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.reading.latest import first_rows
 from ewa_frames._engine.rows import Block, Clock, Outputs, Rows, width
 from ewa_frames._engine.running import summary
-from ewa_frames._engine.running.single import Changes
+from ewa_frames._engine.running.single import Changes, Given
 from ewa_frames._jit import NO_INDICES, Indices
 from ewa_frames._options.request import Request
 from ewa_frames._stream import blind, late, merging
@@ -276,6 +276,20 @@ class StreamState:
         values = [pa.array([value], kind) for value, kind in zip(key, groups.types, strict=True)]
         match = Match(values, np.zeros(1, np.int64), groups)
         self.commit(schema, match, History("ties", np.ones(1, bool), fields))
+
+    def take_late_row(self, slot: int, row: Given) -> None:
+        """Of a group that is there, for a plan that `running.single` can take."""
+        schema, groups, store, counts = self._now
+        slots = np.array([slot])
+        history = store.read_fields(slots)
+        *columns, other, weight, age = np.array([*row.values, row.other, row.weight, -row.elapsed])[
+            :, None
+        ]
+        given = tracks.LateRows(columns, other, weight, age, np.zeros(1, np.int64))
+        tracks.take_rows(self.request.plan, given, history.fields)
+        store = store.written(slots, history, len(groups))
+        self._now = Contents(schema, groups, store, counts.plus(Counts(late=1)))
+        store.settle()
 
     def drop(self, slots: Indices) -> None:
         """Forgets these groups and frees their memory. The others keep their order."""

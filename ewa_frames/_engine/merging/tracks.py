@@ -1,6 +1,7 @@
 """Merges the tracks of two histories of the same groups."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from ewa_frames._engine.history import Field, Fields, Kind, last_time
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.merging import idle
 from ewa_frames._engine.order import times
-from ewa_frames._engine.plan import Walk
+from ewa_frames._engine.plan import Plan, Walk
 from ewa_frames._engine.running import scan
 from ewa_frames._engine.tracks import fresh_track
 from ewa_frames._jit import NO_FLOATS, Floats, Indices, run_formula
@@ -56,11 +57,29 @@ def merge(walk: Walk, name: Field, one: Side, other: Side, merged: Fields) -> No
         _keep_idle(walk, earlier, sides, merged)
 
 
-def take_rows(walk: Walk, name: Field, inputs: Inputs, groups: Indices, fields: Fields) -> None:
-    """As `merge` with a history of these rows, which are from before their groups' last times.
+class LateRows(NamedTuple):
+    """Rows from before their groups' last times."""
 
-    It needs no such history, nor the rows in order, and changes the fields in place. Not for pairs.
+    columns: Sequence[Floats]
+    other: Floats
+    weights: Floats
+    ages: Floats  # the ticks from each to its group's last time
+    groups: Indices
+
+
+def take_rows(plan: Plan, rows: LateRows, fields: Fields) -> None:
+    """As `merge` with a history of these rows, for a plan with only tracks and no pairs.
+
+    It needs no such history, nor the rows in order, and changes the fields in place.
     """
+    for column, values in enumerate(rows.columns):
+        for number, walk in enumerate(plan.walks):
+            other = rows.other if walk.paired else NO_FLOATS
+            inputs = Inputs(values, 1, other, rows.weights, rows.ages)
+            _take_rows(walk, Field(Kind.TRACK, number, column), inputs, rows.groups, fields)
+
+
+def _take_rows(walk: Walk, name: Field, inputs: Inputs, groups: Indices, fields: Fields) -> None:
     formula = walk.formula_for(fields[_LAST].dtype)
     bare = Formula(formula.initial, formula.rule, (), ())
 

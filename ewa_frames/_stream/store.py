@@ -5,6 +5,7 @@ lists the changes to entries in use. So the old store stays valid until the new 
 """
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -30,8 +31,10 @@ def _room(array: Entries, like: Entries, size: int) -> Entries:
     if size <= len(array):
         return array.astype(like.dtype, copy=False)
     # Doubling keeps the cost of growth constant.
-    larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), like.dtype)
+    shape = max(size, 2 * len(array)), *array.shape[1:]
+    larger = arrays.allocate(math.prod(shape), like.dtype).reshape(shape)
     larger[: len(array)] = array
+    larger[len(array) :] = np.zeros((), like.dtype)
     return larger
 
 
@@ -61,11 +64,12 @@ class Tails(NamedTuple):
         for group, middle in middles.items():
             lengths[group] -= middle.size
         places = arrays.ranges(starts, lengths)
-        groups = np.repeat(np.arange(len(slots)), lengths)
+        groups = arrays.owners(lengths)
         for group, middle in middles.items():
             first = np.searchsorted(groups, group)
             places[first + middle.after : first + lengths[group]] += middle.size
-        return Tail(groups, {name: values[places] for name, values in self.fields.items()}, middles)
+        fields = {name: arrays.rows_at(values, places) for name, values in self.fields.items()}
+        return Tail(groups, fields, middles)
 
     def _middles(self, slots: Indices, lengths: Indices, find: FindMiddle) -> dict[int, Middle]:
         middles = {}

@@ -71,8 +71,30 @@ def as_items(array: Array) -> Array:
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
     """Many ranges, end to end."""
-    offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    return offsets + np.arange(len(offsets))
+    ends = np.cumsum(lengths)
+    origins = starts - (ends - lengths)  # what each range adds to the places that it gets
+    if not len(ends) or ends[-1] < thresholds.POOL_FROM:
+        repeated: Indices = np.repeat(origins, lengths)
+        return repeated + np.arange(len(repeated))
+    steps = allocate(int(ends[-1]), np.int64)
+    steps[:] = 1
+    [filled] = lengths.nonzero()
+    steps[(ends - lengths)[filled]] += np.diff(origins[filled], prepend=1)
+    return np.cumsum(steps, out=steps)
+
+
+def owners(lengths: Indices) -> Indices:
+    """For ranges of these lengths end to end, each place's range."""
+    if lengths.sum() < thresholds.POOL_FROM:
+        return np.repeat(np.arange(len(lengths)), lengths)
+    return run_numbers(np.concatenate([[0], np.cumsum(lengths)]))
+
+
+def rows_at(array: Array, rows: Indices) -> Array:
+    """As `array[rows]`, for a column or a table."""
+    return (
+        take(array, rows) if array.ndim == 1 and len(rows) >= thresholds.POOL_FROM else array[rows]
+    )
 
 
 def ticks(times: Array) -> Array:

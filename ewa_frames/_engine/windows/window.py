@@ -122,10 +122,11 @@ class Windows:
         """The rows that each group's next window can hold."""
         firsts, stops = self.ranges.latest(closed=self._shift > 0)
         rows = arrays.ranges(firsts, stops - firsts)
-        groups = np.repeat(np.arange(len(stops)), stops - firsts)
+        groups = arrays.owners(stops - firsts)
         gone = firsts - self.layout.starts
         middles = {g: m._replace(after=m.after - int(gone[g])) for g, m in self.middles.items()}
-        return Tail(groups, {name: laid[rows] for name, (_, laid) in self._laid.items()}, middles)
+        fields = {name: arrays.rows_at(laid, rows) for name, (_, laid) in self._laid.items()}
+        return Tail(groups, fields, middles)
 
 
 def _with_decays(inputs: Inputs, rule: Rule) -> Inputs:

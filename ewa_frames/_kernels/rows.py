@@ -128,6 +128,13 @@ def write(out: Floats, cells: Place, offset: int, results: tuple[float, ...]) ->
             scatter(out, cells, offset + number * (len(out) // len(results)), results[number])
 
 
+def plus(total: float, results: tuple[float, ...]) -> float:
+    """A sum that is missing if any result was, which is cheaper to keep than a flag."""
+    for number in range(len(results)):
+        total = total + results[number]
+    return total
+
+
 def all_defined(results: tuple[float, ...]) -> bool:
     defined = results[0] == results[0]
     for number in range(1, len(results)):

@@ -19,7 +19,16 @@ from ewa_frames._jit.ops import (
     where,
     widen,
 )
-from ewa_frames._kernels.rows import Formula, Inputs, Queries, all_defined, answer, read_row, write
+from ewa_frames._kernels.rows import (
+    Formula,
+    Inputs,
+    Queries,
+    all_defined,
+    answer,
+    plus,
+    read_row,
+    write,
+)
 from ewa_frames._statistics.recurrence import Row, Track, is_observation, one_more, step, weigh
 
 
@@ -48,7 +57,7 @@ def scan(
         widen(Row(rule.beta, 1.0, 0.0, 0.0, rule.alpha, 0.0), rows),
     )
     uniform = not (len(inputs.weights) or len(inputs.elapsed) or len(inputs.decays))
-    complete = all_defined((usual.weight,))
+    total = usual.x
     for first in range(start, stop, WORD):
         last = min(first + WORD, stop)
         starts, valid = bits(inputs.starts, rows, first), bits(inputs.valid, cells, first)
@@ -73,7 +82,7 @@ def scan(
             results = answer(
                 formula, Track(one, count, state), queries, rows, cells, i + shift, stride
             )
-            complete = complete & all_defined(results)
+            total = plus(total, results)
             write(
                 out,
                 cells,
@@ -88,7 +97,7 @@ def scan(
             row = _flagged(read_row(inputs, rule, rows, cells, i), inputs, valid, i - first)
             track = step(track, row, rule)
             results = answer(formula, track, queries, rows, cells, i + shift, stride)
-            complete = complete & all_defined(results)
+            total = plus(total, results)
             write(
                 out,
                 cells,
@@ -96,7 +105,7 @@ def scan(
                 _shown(results, empties, queries, hidden, i - first),
             )
     store(tracks, 0, track)
-    return everywhere(complete)
+    return everywhere(total == total)
 
 
 def _flagged(row: Row, inputs: Inputs, valid: int, number: int) -> Row:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ewa_frames._jit import Floats, costs
 from ewa_frames._jit.ops import Place, everywhere, fold, gather, load, store, widen
-from ewa_frames._kernels.rows import Formula, Inputs, Queries, all_defined, answer, read_row, write
+from ewa_frames._kernels.rows import Formula, Inputs, Queries, answer, plus, read_row, write
 from ewa_frames._statistics.recurrence import Row, Span, Track, join, observe, span_of
 
 PART = 128  # rows
@@ -46,7 +46,7 @@ def slide(
     rule, (decays, ring, totals, ahead, suffixes) = formula.rule, scratch
     prefix = middle = empty = widen(Span(1.0, 0.0, formula.initial), rows)
     pending = empty.decay
-    complete = all_defined((pending,))
+    total = widen(0.0, rows)
     taken = old = block = part = ready = 0  # suffixes are at hand for first rows up to `ready`
     for n in range(start, stop):
         last = max(n + 1 - queries.shift, 0)
@@ -87,6 +87,6 @@ def slide(
         span = join(load(suffixes, ready - first, empty), prefix)
         track = Track(pending, span.observations, span.state)
         results = answer(formula, track, queries, rows, cells, n, inputs.stride)
-        complete = complete & all_defined(results)
+        total = plus(total, results)
         write(out, cells, n * inputs.stride, results)
-    return everywhere(complete)
+    return everywhere(total == total)

@@ -151,6 +151,14 @@ def test_many_passes_count_as_one_call(cold):
         assert is_compiled_for(1000)
 
 
+def test_many_decays_count_as_one_call(cold, monkeypatch):
+    monkeypatch.setattr(_thresholds, "HOT_LOOP", math.inf)
+    ewa_frames.mean(np.zeros(1000), np.linspace(0.1, 0.9, 4).tolist())
+    assert not dispatch._loaded
+    ewa_frames.mean(np.zeros(1000), np.linspace(0.1, 0.9, 100).tolist())
+    assert dispatch._loaded
+
+
 def test_a_hot_loop_is_compiled(cold):
     assert any(is_compiled_for(5000) for _ in range(10_000))
 

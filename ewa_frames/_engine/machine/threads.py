@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import limits
+from ewa_frames._jit import passes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -81,6 +82,18 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
         if not future.cancel():
             future.result()
     return [results[position] for position in range(len(items))]
+
+
+def each_task(function: Callable[[Item], Result], tasks: Sequence[Item], work: int) -> list[Result]:
+    """As `each`, where every item runs the same loops, which then count as one long call."""
+    if len(tasks) == 1:
+        return [function(tasks[0])]
+
+    def run(task: Item) -> Result:
+        with passes(len(tasks)):
+            return function(task)
+
+    return each(run, tasks, work)
 
 
 def split(function: Callable[[slice], Result], size: int, work: int = 0) -> list[Result]:

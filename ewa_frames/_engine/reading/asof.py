@@ -32,7 +32,7 @@ def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> O
     reading = _Reading(plan, rows, columns, moments)
     tasks = reading.pipeline.tasks(columns)
     work = len(tasks) * (rows.size + moments.size) * thresholds.ONE_LANE_COST
-    done = threads.each(reading.read, tasks, work)
+    done = threads.each_task(reading.read, tasks, work)
     walks = len(plan.walks)
 
     def finish(result: Result, column: int) -> Output:

@@ -24,7 +24,7 @@ def results(route: Route, plan: Plan, rows: Rows, blocks: Sequence[Block]) -> Ou
     if len(blocks) == 1:
         return [[_of_a_block(route, plan, rows, blocks[0])]]
     work = len(blocks) * rows.size * thresholds.ONE_LANE_COST
-    return [threads.each(functools.partial(_of_a_block, route, plan, rows), blocks, work)]
+    return [threads.each_task(functools.partial(_of_a_block, route, plan, rows), blocks, work)]
 
 
 def _of_a_block(route: Route, plan: Plan, rows: Rows, block: Block) -> Output:

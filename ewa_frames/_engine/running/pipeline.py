@@ -80,7 +80,7 @@ class Pipeline:
             shapes = [filled(block).shape for block in blocks]
             return [[Output(np.full(shape, np.nan)) for shape in shapes] for _ in self.plan.results]
         tasks = self.tasks(blocks)
-        done = threads.each(self._walk, tasks, self._work(len(tasks)))
+        done = threads.each_task(self._walk, tasks, self._work(len(tasks)))
         self._close()
         walks = len(self.plan.walks)
         firsts = range(0, len(tasks), walks)  # each block's first task
@@ -103,7 +103,7 @@ class Pipeline:
         """Brings the history up to date, and makes no results. Any shift must be 1, with times."""
         if self.line.size:
             tasks = self.tasks(blocks)
-            threads.each(self.walker.advance, tasks, self._work(len(tasks)))
+            threads.each_task(self.walker.advance, tasks, self._work(len(tasks)))
             self._close()
 
     def tasks(self, blocks: Sequence[Block]) -> list[Task]:

@@ -7,7 +7,6 @@ from typing import Any, Literal, Protocol, TypedDict, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._options.help import documented as documented
 from ewa_frames.decay import Decay
 
 Made = TypeVar("Made", covariant=True)

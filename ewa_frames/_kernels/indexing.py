@@ -75,6 +75,11 @@ def number_runs(offsets: Indices, out: Indices) -> None:
 
 def find_end_rows(groups: Indices, backwards: bool, out: Indices) -> None:
     """Each group's first row, or its last. `out` starts at -1, and stays so for a group of none."""
+    if 16 * len(out) > len(groups):  # so it would hardly stop early, and a test would cost more
+        for step in range(len(groups)):
+            i = step if backwards else len(groups) - 1 - step
+            scatter(out, 0, gather(groups, 0, i), i)
+        return
     left = len(out)
     for step in range(len(groups)):
         i = len(groups) - 1 - step if backwards else step

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -53,6 +54,22 @@ def chosen(parser, arguments):
         yield from found
 
 
+def beside_peers(names, settings):
+    """Gives the exit status. Results that disagree are reported, and not timed."""
+    status = 0
+    print(HEADER)
+    for name in names:
+        for contest in contests(name, settings):
+            try:
+                lines = list(judge(contest))
+            except AssertionError as error:
+                status = 1
+                lines = [f"| {name} | | | **disagrees**: {' '.join(str(error).split())} | |"]
+            for line in lines:
+                print(line, flush=True)
+    return status
+
+
 def main():
     parser, arguments = parse()
     if arguments.cpu:
@@ -67,11 +84,7 @@ def main():
     elif comparing:
         print(*against.report(against.compare(names, arguments.against, settings)), sep="\n")
     else:
-        print(HEADER)
-        for name in names:
-            for contest in contests(name, settings):
-                for line in judge(contest):
-                    print(line, flush=True)
+        sys.exit(beside_peers(names, settings))
 
 
 if __name__ == "__main__":

@@ -128,7 +128,8 @@ def cold(monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
 
     def restart():
-        monkeypatch.setattr(policy, "_spent", type(policy._spent)())
+        for name in ("_spent", "_calls"):
+            monkeypatch.setattr(policy, name, type(getattr(policy, name))())
         for name in ("_loaded", "_ever_loaded", "_not_cached"):
             monkeypatch.setattr(dispatch, name, type(getattr(dispatch, name))())
 
@@ -161,6 +162,12 @@ def test_many_decays_count_as_one_call(cold, monkeypatch):
 
 def test_a_hot_loop_is_compiled(cold):
     assert any(is_compiled_for(5000) for _ in range(10_000))
+
+
+def test_a_loop_that_runs_often_is_hot_once_the_process_has_lost_time(cold):
+    assert not any(is_compiled_for(1) for _ in range(_thresholds.HOT_CALLS))
+    policy.note("other loops", _thresholds.HOT_PROCESS)
+    assert is_compiled_for(1)
 
 
 def test_a_cached_loop_is_used_for_a_short_call(cold):
@@ -199,6 +206,20 @@ def test_a_running_average_comes_to_be_compiled(cold, monkeypatch):
     monkeypatch.setattr(_thresholds, "HOT_LOOP", 0)
     assert [average.update(x) for x in (4, 4)] == [4, 4]
     assert dispatch._loaded
+
+
+@pytest.mark.spawns
+def test_an_image_that_was_warmed_compiles_nothing(tmp_path):
+    code = """
+import os, numpy as np, ewa_frames
+from ewa_frames._jit import compiler, dispatch
+if os.environ["EWA_FRAMES_COMPILE"] == "auto":
+    compiler._compile = None
+x = np.ones(50_000)
+print(ewa_frames.mean(x, 0.9, group_by=np.arange(len(x)) % 999)[-1], bool(dispatch._loaded))"""
+    image = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_CPU_NAME": "generic"}
+    for mode in ("always", "auto"):
+        assert output(start(code, tmp_path, EWA_FRAMES_COMPILE=mode, **image)) == ["1.0", "True"]
 
 
 # Numba needs its own private names, so they are hidden from this package alone.

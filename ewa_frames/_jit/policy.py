@@ -33,6 +33,7 @@ class _Passes(threading.local):
 
 _costs: dict[Callable[..., object], Cost] = {}
 _spent: Counter[Hashable] = Counter()  # nanoseconds uncompiled, by loop, and under None in all
+_calls: Counter[Hashable] = Counter()
 _passes = _Passes()
 
 
@@ -79,7 +80,10 @@ def is_slow(cost: Cost, seconds: float) -> bool:
 
 
 def is_hot(loop: Hashable, cost: Cost) -> bool:
-    return _spent[loop] * 1e-9 > _thresholds.HOT_LOOP * cost.compilation
+    if _spent[loop] * 1e-9 > _thresholds.HOT_LOOP * cost.compilation:
+        return True
+    # A program's inner loop may spread its time over many kernels.
+    return _calls[loop] >= _thresholds.HOT_CALLS and _spent[None] * 1e-9 > _thresholds.HOT_PROCESS
 
 
 def repays_loading(seconds: float) -> bool:
@@ -92,5 +96,6 @@ def repays_loading(seconds: float) -> bool:
 def note(loop: Hashable, seconds: float) -> None:
     """Some time that compiled code would have saved."""
     nanoseconds = int(seconds * 1e9)
+    _calls[loop] += 1
     _spent[loop] += nanoseconds
     _spent[None] += nanoseconds

@@ -1,6 +1,9 @@
 """Exponentially weighted statistics. Importing this adds `.ewa` to pandas and Polars objects."""
 
+import typing as _typing
+
 from ewa_frames import _hosts, reference
+from ewa_frames._api import absent as _absent
 from ewa_frames._api import accessor as _accessor
 from ewa_frames._api import completion as _completion
 from ewa_frames._api.functions import (
@@ -58,4 +61,8 @@ __all__ = [
 __version__ = "0.3.0"
 
 _accessor.register(_hosts.CLASSES)
+_accessor.redirect(_hosts.WITHOUT)
 _completion.install()
+
+if not _typing.TYPE_CHECKING:  # or else a type checker would accept any name
+    __getattr__ = _absent.no_such_function

@@ -15,6 +15,7 @@ from ewa_frames._jit import loaded
 from ewa_frames._kernels import elementwise
 from ewa_frames._kernels.elementwise import Reals
 from ewa_frames._options.parse import parse
+from ewa_frames._options.synonyms import in_own_words
 from ewa_frames._options.table import DEFAULTS
 from ewa_frames._statistics.recurrence import Rule
 from ewa_frames.decay import Decay, is_number, only_spelling
@@ -22,8 +23,8 @@ from ewa_frames.decay import Decay, is_number, only_spelling
 __all__ = ["RunningAverage"]
 _NUMBERS = (float, int)
 Key = TypeVar("Key", bound=Hashable)
-# Other libraries' names for options that this class has. `parse` translates them.
-_FOREIGN = ("adjust", "bias", "ignore_nulls", "min_samples", "timeperiod")
+# Other libraries' options for which `parse` has advice that holds here too.
+_FOREIGN = ("bias", "timeperiod")
 
 
 class RunningAverage:
@@ -58,11 +59,11 @@ class RunningAverage:
         ignore_na: bool = False,
         **unknown: Never,
     ) -> None:
-        self._options = {
-            name: value for name, value in locals().items() if name not in ("self", "unknown")
-        }
-        _check(self._options, unknown)
-        request = parse("mean", self._options | unknown)
+        own = {name: value for name, value in locals().items() if name not in ("self", "unknown")}
+        given = in_own_words("mean", own | unknown)
+        self._options = {name: given.pop(name) for name in own}
+        _check(self._options, unknown=given)
+        request = parse("mean", self._options | given)
         if request.per_row:
             raise ValueError(f'init must be a finite number, "first" or "sma"; got {init!r}')
         initial, rule, _, _ = request.plan.walks[0].formula

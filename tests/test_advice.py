@@ -56,7 +56,9 @@ VAR_FROM_FIRST = FRAME["x"].ewm(alpha=0.5, adjust=False).var()
 
 
 def message_of(mistake):
-    with pytest.raises((TypeError, ValueError, pl.exceptions.ComputeError)) as caught:
+    with pytest.raises(
+        (TypeError, ValueError, AttributeError, pl.exceptions.ComputeError)
+    ) as caught:
         mistake()
     return str(caught.value)
 
@@ -145,17 +147,20 @@ OPTIONS = [
     ("mean: beta='b', times='t'", "per=1", "mean: beta='b', times='t', {}", MEAN),
     ("mean: alpha='b', per=1", "leave it out", "mean: alpha='b'", MEAN),
     # Names from other libraries, and slips
-    ("mean: beta=0.5, adjust=False", 'init="first"', "mean: beta=0.5, {}", FROM_FIRST),
-    ("var: beta=0.5, adjust=False", 'init="first"', "var: beta=0.5, {}", VAR_FROM_FIRST),
-    ("mean: beta=0.5, adjust=True", "is the default", "mean: beta=0.5", MEAN),
-    ("var: beta=0.5, bias=True", "bias_correct=False", "var: beta=0.5, {}", BIASED_VAR),
+    ("mean: beta=0.5, adjust=False, init=0", "leave out adjust", "mean: beta=0.5, init=0",
+     FROM_ZERO),
+    ("sum: beta=0.5, adjust=False", "leave it out", "sum: beta=0.5", SUM),
+    ("var: beta=0.5, ddof=0", "bias=True", "var: beta=0.5, {}", BIASED_VAR),
+    ("mean: beta=0.5, lag=1", "shift=1", "mean: beta=0.5, {}", [NAN, *MEAN[:3]]),
+    ("mean: beta=0.5, closed='left'", "shift=1", "mean: beta=0.5, {}", [NAN, *MEAN[:3]]),
+    ("mean: period=3", "span", "mean: {}=3", MEAN),
+    ("mean: beta=0.5, trend=True", "trend", "{}: beta=0.5", TREND),
+    ("mean: halflife='1d', on='day'", "times", "mean: halflife='1d', {}='day'", MEAN),
+    ("mean: beta=0.5, on='day'", "order_by", "mean: beta=0.5, {}='day'", MEAN),
     ("mean: halflife=1, by='t'", "times", "mean: halflife=1, {}='t'", MEAN),
-    ("mean: beta=0.5, ignore_nulls=True", "ignore_na", "mean: beta=0.5, weights='w', {}=True",
-     [8, 8, 20 / 3, 20 / 3]),
-    ("mean: beta=0.5, min_samples=2", "min_periods", "mean: beta=0.5, {}=2", [NAN, *MEAN[1:]]),
     ("mean: timeperiod=3", 'span=n, init="sma"', "mean: **(lambda n: dict({}))(3)",
      [NAN, NAN, 16 / 3, 14 / 3]),
-    ("mean: half_life=1", "halflife", "mean: {}=1", MEAN),
+    ("mean: halflive=1", "halflife", "mean: {}=1", MEAN),
     ("mean: beta=0.5, weight='w'", "weights", "mean: beta=0.5, {}='w'", WEIGHTED),
     ("mean: beta=0.5, bias_correct=2", "window=2", "mean: beta=0.5, {}", LAST_TWO),
     # Times and their units
@@ -224,6 +229,7 @@ OPTIONS = [
     ("mean: beta=0.5, demean=False", "leave out demean", "mean: beta=0.5", MEAN),
 ]
 GROUPS = [
+    ("mean: beta=0.5, seasonal=2", "group_by", "mean: beta=0.5, {}='k'", BY_KEY),
     ("mean: beta=0.5, by='k'", "group_by", "mean: beta=0.5, {}='k'", BY_KEY),
     (f"mean: {TIED}, init='first'", "group_by", f"mean: {TIED}, init='first', {{}}='k'",
      [8, 2, 7, 3.5]),
@@ -294,6 +300,7 @@ def curve(axes):
 
 
 NAMES = {name: getattr(ewa_frames, name) for name in ewa_frames.__all__} | {
+    "ewa_frames": ewa_frames,
     "dd": dd,
     "dt": dt,
     "np": np,
@@ -547,8 +554,6 @@ STREAMS = [
      "without(fed(Stream(0.5, group_by='k', {}='t'), df), before=3)['x']", BY_KEY[3:]),
     ("RunningAverage(0.5, window=2)", "Stream", "{}(0.5, window=2).update(X)", LAST_TWO),
     ("RunningAverage([0.5, 0.9])", "one for each", "[*map(RunningAverage(0.5).update, X)]", MEAN),
-    ("RunningAverage(0.5, adjust=False)", 'init="first"',
-     "[*map(RunningAverage(0.5, {}).update, X)]", FROM_FIRST),
     ("RunningAverage(10)", "effective_window=10", "[*map(RunningAverage({}).update, X)]",
      ewa(X, 0.9)),
 ]
@@ -575,10 +580,36 @@ TOOLS = [
     ("x.ewa.plot(0.5, statistic='sum', band=2)", "leave out band",
      "curve(x.ewa.plot(0.5, statistic='sum'))", SUM),
 ]
+AHEAD = np.add(TREND, np.multiply(2, SLOPE))
+GUESSES = [
+    ("df.ewa('x', span=3)", "columns='x'", "df.ewa({}, span=3)['x']", MEAN),
+    ("df.ewa.corr('y', 'x', span=3)", "columns='x'", "df.ewa.corr('y', {}, span=3)['x']",
+     CORRELATION),
+    ("xy.ewa(0.5, prefix='s_')", "suffix", "xy.ewa(0.5, {}='_s')['x_s']", MEAN),
+    ("x.ewa(halflife='1d', times=df.day, lag='2d')", "at=t - delay",
+     "(lambda t, delay: x.ewa(halflife='1d', times=t, {}))(df.day, dt.timedelta(2))",
+     [NAN, NAN, *MEAN[:2]]),
+    ("x.ewa.agg(['mean', 'var'], 0.5, bias=True)", "without the mean",
+     "x.ewa.agg(['var'], 0.5, bias=True)['x_var']", BIASED_VAR),
+    ("x.ewa.trend(0.5, horizon=2)", ".ewa.slope", "x.ewa.trend(0.5) + 2 * x{}(0.5)", AHEAD),
+    ("x.ewa.forecast", ".ewa.slope", "x.ewa.trend(0.5) + 2 * x{}(0.5)", AHEAD),
+    ("x.ewa.forecast", ".ewa.last", "df.groupby('k').x{}(0.5)['x']", BY_KEY[2:]),
+    ("x.ewa.bands", ".ewa.std", "x.ewa.mean(0.5) + 2 * x{}(0.5)", MEAN + 2 * VAR**0.5),
+    ("x.ewa.bands", ".ewa.plot(band=2)", "curve(x{})", ewa(X, 0.9)),
+    ("x.ewa.beta", ".ewa.regress", "x{}(df.y, 0.5)['y']", [NAN, 2, 2, 2]),
+    ("doubling.ewa.fit", ".ewa.fit_beta()", "doubling{}", 0),
+    ("x.ewa.mad", ".abs().ewa.median", "(x - x.ewa.median(0.9)){}(0.9)", [0, 0, 0, 0]),
+    ("x.ewa.max", ".ewa.quantile(0.99,", "x{} beta=0.5)", [8, 8, 8, 8]),
+    ("x.ewa.min", ".ewa.quantile(0.01,", "x{} beta=0.5)", [8, 2, 2, 2]),
+    ("x.ewa.average", "mean", "x.ewa.{}(0.5)", MEAN),
+    ("pf.group_by('k').ewa(0.5)", "group_by=", "pf.ewa(0.5, {}'k')['x']", BY_KEY),
+    ("lf.group_by('k').ewa.mean", "group_by=", "lf.ewa(0.5, {}'k').collect()['x']", BY_KEY),
+    ("ewa_frames.ewa", "ewa_frames.mean", "x.pipe({}, 0.5)", MEAN),
+]
 # fmt: on
 
 
-@cases(SERIES + PAIRS + PANDAS + POLARS + DASK + TIMES + TABLES + STREAMS + TOOLS)
+@cases(GUESSES + SERIES + PAIRS + PANDAS + POLARS + DASK + TIMES + TABLES + STREAMS + TOOLS)
 def test_advice_about_data(row):
     follow(evaluate, *row)
 

@@ -3,10 +3,9 @@
 import functools
 import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
-from ewa_frames._api import functions
-from ewa_frames._api.habits import PANDAS_SPELLINGS, warn_of_a_second_statistic
+from ewa_frames._api import absent, functions, habits
 from ewa_frames._options import help as helps
 from ewa_frames._statistics import STATISTICS
 from ewa_frames._tools.fit import fit_beta
@@ -45,6 +44,9 @@ class Ewa:
     def __dir__(self) -> list[str]:
         return self._offered
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise absent.no_such_call(name, self._offered)
+
     def __repr__(self) -> str:
         return f"<.ewa of a {type(self._data).__name__}>"
 
@@ -72,17 +74,25 @@ def class_for(places: Places) -> type[Ewa]:
 
 def _method(function: Function, places: Places) -> Function:
     def method(self: Ewa, /, *args: object, **options: object) -> object:
-        return function(self._data, *args, **options)
+        result = function(self._data, *args, **options)
+        if is_grouped:
+            habits.warn_of_a_lost_group_level(result)
+        return result
 
+    is_grouped = "a groupby" in places
     return _described_as(function, places, method)
 
 
 def _mean(places: Places) -> Function:
     def method(self: Ewa, /, *args: object, **options: object) -> object:
-        if not (args or PANDAS_SPELLINGS.isdisjoint(options)):
-            warn_of_a_second_statistic(options)
-        return mean(self._data, *args, **options)
+        if not (args or habits.EWM_SPELLINGS.isdisjoint(options)):
+            habits.warn_of_a_second_statistic(options)
+        result = mean(self._data, *args, **options)
+        if is_grouped:
+            habits.warn_of_a_lost_group_level(result)
+        return result
 
+    is_grouped = "a groupby" in places
     mean = CALLS["mean"]
     return _described_as(mean, places, method)
 
@@ -124,3 +134,8 @@ def register(classes: Mapping[type, Places]) -> None:
     # The hosts' own hooks cache the accessor on its object: a cycle that keeps the data alive.
     for host, places in classes.items():
         host.ewa = Accessor(places)  # type: ignore[attr-defined]
+
+
+def redirect(classes: Mapping[type, str]) -> None:
+    for host, advice in classes.items():
+        host.ewa = absent.NoAccessor(advice)  # type: ignore[attr-defined]

@@ -3,6 +3,8 @@
 import pandas as pd
 import polars as pl
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
+from polars.dataframe.group_by import GroupBy
+from polars.lazyframe.group_by import LazyGroupBy
 
 from ewa_frames._hosts import arrow, arrow_source, numpy  # noqa: F401
 from ewa_frames._hosts.pandas import expression as _pandas_expression  # noqa: F401
@@ -21,3 +23,9 @@ CLASSES: dict[type, tuple[str, ...]] = {
     pl.LazyFrame: ("a LazyFrame",),
     **dict.fromkeys((pl.Expr, *EXPRESSIONS), ("an expression",)),
 }
+
+# These get no `.ewa`, as Polars has no public way back from them to the frame and its keys.
+WITHOUT: dict[type, str] = dict.fromkeys(
+    (GroupBy, LazyGroupBy),
+    "Polars' group_by has no .ewa: call it on the frame, as in .ewa(0.9, group_by=...)",
+)

@@ -13,6 +13,7 @@ from ewa_frames._options.planning import plan_for, suffixes_for
 from ewa_frames._options.refusals import refuse_clashes, refuse_unknown
 from ewa_frames._options.request import EVERY_DOUBT, NO_DOUBT, Request
 from ewa_frames._options.settings import settle, statistics_named
+from ewa_frames._options.synonyms import in_own_words
 
 Value = TypeVar("Value")
 # The statistics, the call, the options that are data, and the names of any regressors.
@@ -46,6 +47,7 @@ def _with_data(
     data: object,
 ) -> Request:
     """Sets the data in the options aside while `make` checks the rest."""
+    options = in_own_words(statistic, options)
     per_row, regressors = take_per_row(options, data)
     columns = options.pop("columns", None)
     data_options = tuple(per_row) if columns is None else (*per_row, "columns")

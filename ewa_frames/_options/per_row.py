@@ -11,6 +11,7 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 from ewa_frames._options.regressors import named_regressors
 from ewa_frames._options.table import PER_ROW, SEVERAL, VARYING
 from ewa_frames._options.values import EACH_ROW
+from ewa_frames.decay import SPELLINGS
 
 MOST_LISTED = 32  # a longer list of decays that matches the rows was probably meant for them
 NUMBERS = frozenset({type(None), bool, int, float, np.float64})
@@ -30,12 +31,26 @@ def take_per_row(options: dict[str, object], data: object) -> tuple[PerRowOption
             per_row[name] = list(named.values())
         else:
             per_row[name] = _items(name, spec)
+    _refuse_a_name_beside_the_decay(options)
     for name in VARYING:
         value = options.get(name)
         if type(value) not in NUMBERS and is_column(name, value, data):
             per_row[name] = [value]
             options[name] = EACH_ROW
     return per_row, regressors
+
+
+def _refuse_a_name_beside_the_decay(options: dict[str, object]) -> None:
+    """As in `df.ewa("price", span=12)`, where the name stands in the place of beta."""
+    name = options.get("beta")
+    if not isinstance(name, str):
+        return
+    for spelling in SPELLINGS:
+        if spelling != "beta" and options.get(spelling) is not None:
+            raise ValueError(
+                f"give exactly one decay; got {spelling}, and {name!r} in the place of beta. To "
+                f"choose a frame's column, give columns={name!r}"
+            )
 
 
 def _items(option: str, spec: object) -> list[object]:

@@ -31,6 +31,8 @@ def _advice_for_unknown(name: str, statistics: tuple[Statistic, ...]) -> str:
         if foreign.helps is None or foreign.helps in traits.of_statistics(statistics):
             return foreign.advice
         return "leave it out"
+    if name in STATISTICS:
+        return f"it is a call of its own, .ewa.{name}(...)"
     if close := difflib.get_close_matches(name, OPTIONS, 1):
         return f"did you mean {close[0]}?"
     return f"the options are {', '.join(OPTIONS)}"

@@ -141,15 +141,30 @@ class Foreign(NamedTuple):
     helps: str | None = None  # the trait without which that advice would fail
 
 
+FORECAST = (
+    "the latest mean is a flat forecast, which .ewa.last(...) gives for each group. To follow a "
+    "series s along its line for n rows, take s.ewa.trend(...) + n * s.ewa.slope(...)"
+)
 FOREIGN = {
-    "adjust": Foreign(
-        'adjust=True is the default, and pandas\' adjust=False is init="first"',
-        helps="a statistic with a start",
-    ),
-    "bias": Foreign("pandas' bias=True is bias_correct=False", helps="a variance"),
+    "adjust": Foreign('use init="first"', helps="a statistic with a start"),
+    "bias": Foreign("it is for a variance, so ask for that without the mean", helps="a variance"),
     "by": Foreign("use group_by for groups, or times to decay by elapsed time"),
-    "ignore_nulls": Foreign("use ignore_na"),
-    "min_samples": Foreign("use min_periods"),
+    "closed": Foreign('a row counts in its own result, and closed="left" is shift=1'),
+    "ddof": Foreign("ddof=1 is the default, and ddof=0 is bias=True", helps="a variance"),
+    **dict.fromkeys(("horizon", "steps"), Foreign(FORECAST)),
+    "lag": Foreign(
+        "use shift, where shift=1 leaves out a row's own value. For a delay in time, give "
+        "times=t and at=t - delay, where t is the series of times and delay a timedelta"
+    ),
+    **dict.fromkeys(("length", "period", "periods"), Foreign("for an n-period average, use span")),
+    "prefix": Foreign("results are named with a suffix"),
+    **dict.fromkeys(
+        ("seasonal", "seasonal_periods"),
+        Foreign(
+            "there is no seasonal model. To smooth each season apart, give the month or the "
+            "weekday as group_by"
+        ),
+    ),
     "timeperiod": Foreign('TA-Lib\'s timeperiod=n is span=n, init="sma"'),
     "y": Foreign("choose what to smooth with columns"),
 }
@@ -189,7 +204,6 @@ _OTHER = (
     "statistic is {statistics}"
 )
 _REGRESSORS = "regress takes its regressors as on, and takes no other"
-_ONLY_REGRESS = "on and intercept are for regress; the statistic is {statistics}"
 _NUMERIC_START = (
     "a numeric start (init, or bias_correct=False) stands one per before the first observation, "
     "so it needs per: give beta=0.5, per={decay!r} in place of halflife"
@@ -289,8 +303,19 @@ REFUSALS = (
     ),
     Refusal("regress", unless=["on"], why=_REGRESSORS, error=TypeError),
     Refusal("regress", beside=["other"], why=_REGRESSORS, error=TypeError),
-    Refusal("on", unless=["regress"], why=_ONLY_REGRESS, error=TypeError),
-    Refusal("intercept", unless=["regress"], why=_ONLY_REGRESS, error=TypeError),
+    Refusal(
+        "on",
+        unless=["regress"],
+        why="on is for regress; the statistic is {statistics}. Give a column of dates as times, to "
+        "decay by elapsed time, or as order_by, to decay by rows",
+        error=TypeError,
+    ),
+    Refusal(
+        "intercept",
+        unless=["regress"],
+        why="intercept is for regress; the statistic is {statistics}",
+        error=TypeError,
+    ),
     Refusal(
         "quantile",
         unless=["q"],

@@ -16,6 +16,7 @@ from ewa_frames._call.host import is_label
 from ewa_frames._options.declared import AnyOptions, Beta, Listed, Series
 from ewa_frames._options.help import documented
 from ewa_frames._options.parse import parse
+from ewa_frames._options.synonyms import in_own_words
 from ewa_frames._stream import merging, tables
 from ewa_frames._stream.late import Overlap
 from ewa_frames._stream.one_record import OneRecord
@@ -62,6 +63,7 @@ class Stream:
         given = {name: _owned(v) for name, v in {"beta": beta, "other": other, **options}.items()}
         if bias_correct is not True:
             given["bias_correct"] = bias_correct
+        given = in_own_words(statistic, given)
         request = parse(statistic, given, call="a Stream")
         require_names(request.per_row, "Stream takes column or index-level names")
         request.refuse_for(f'overlap="{overlap}"')

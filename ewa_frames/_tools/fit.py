@@ -14,6 +14,7 @@ from ewa_frames._options.declared import Settings
 from ewa_frames._options.help import documented
 from ewa_frames._options.parse import parse
 from ewa_frames._options.request import Request
+from ewa_frames._options.synonyms import in_own_words
 from ewa_frames._stream.tables import EachGroup, tabulate
 from ewa_frames._tools.fitting import fits
 from ewa_frames._tools.fitting.scoring import Problem
@@ -66,6 +67,7 @@ def fit_beta(
     given: dict[str, Any] = {"shift": 1, **options}
     if bias_correct is not True:
         given["bias_correct"] = bias_correct
+    given = in_own_words(statistic, given)
     _check(statistic, per_group, given)
     request = parse(statistic, given | {"beta": 0.5}, data, "fit_beta")._replace(
         keeps_columns=False

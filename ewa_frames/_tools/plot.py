@@ -4,6 +4,7 @@ from typing import Any, Literal, Unpack
 
 from ewa_frames._options.declared import Beta, Numbers, Options
 from ewa_frames._options.help import documented
+from ewa_frames._options.synonyms import in_own_words
 from ewa_frames._tools.extras import require
 from ewa_frames._tools.plotting import chart
 from ewa_frames._tools.plotting.curves import Curves
@@ -46,6 +47,7 @@ def plot(
     given: dict[str, object] = {"beta": beta, "other": other, "q": q, **options}
     if bias_correct is not True:
         given["bias_correct"] = bias_correct
+    given = in_own_words(statistic, given)
     if all(given.get(name) is None for name in SPELLINGS):
         given["beta"] = 0.9 if overlay or band or q is not None else [0.5, 0.9, 0.98]
     look = drawing.Look(title, figsize, logy, ylim)

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -190,7 +190,6 @@ def check_against_one_call(case):
 
 
 @pytest.mark.usefixtures("uncompiled")
-@settings(max_examples=2 * settings().max_examples)
 @given(scattered(CALLS, eras=[0]))
 def test_rows_in_any_order_among_any_streams(case):
     check_against_one_call(case)

@@ -5,7 +5,10 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
+from ewa_frames import _statistics
+
 STATISTICS = ["mean", "sum", "count", "var", "std", "sem", "zscore", "cov", "corr", "median"]
+WITH_WINDOWS = [name for name in STATISTICS if _statistics.STATISTICS[name].merges]
 MEAN_BETAS = [0.0, 1e-9, 0.3, 0.5, 0.9, 0.999999, 1 - 2**-50]
 # Near 0, a spread is a ratio of vanishing weights, and a z-score is rounding divided by it.
 SPREAD_BETAS = [0.0, 0.01, 0.3, 0.5, 0.9, 0.999999]
@@ -32,7 +35,8 @@ def calls(draw, in_order=False, statistics=("mean", "mean", *STATISTICS)):
     statistic = draw(st.sampled_from(statistics))
     first_moment = statistic in ("mean", "sum", "count")
     options = {"beta": draw(st.sampled_from(MEAN_BETAS if first_moment else SPREAD_BETAS))}
-    if statistic in ("cov", "corr"):
+    record = _statistics.STATISTICS[statistic]
+    if "other" in record.inputs:
         options["other"] = [math.nan if v is None else v for v in draw(column(values))]
     maybe("group_by", column(st.sampled_from(["a", "b", None])) | column(st.integers(-1, 1)), 2)
     maybe("min_periods", st.integers(0, 4))
@@ -40,17 +44,17 @@ def calls(draw, in_order=False, statistics=("mean", "mean", *STATISTICS)):
     maybe("shift", st.integers(0, 3))
     for flag in ("ignore_na", "keep_missing"):
         maybe(flag, st.booleans())
-    if statistic not in ("sum", "count", "corr", "median"):
+    if record.bias:
         maybe("bias_correct", st.just(False))
-    if statistic not in ("sum", "count", "median"):
-        starts = ["first", "sma", 0, -7.5] if statistic == "mean" else ["first"]
+    if record.starts:
+        starts = ["first", "sma", 0, -7.5] if "number" in record.starts else ["first"]
         maybe("init", st.sampled_from(starts), 4)
     if options.get("init") == "sma":
         options["min_periods"] = draw(st.integers(1, 4))
-    started = "init" in options or (statistic == "mean" and "bias_correct" in options)
+    started = "init" in options or (record.bias == "start" and "bias_correct" in options)
     if not started:
         maybe("weights", column(st.sampled_from([math.nan, 0.0, 0.25, 1.0, 3.0, 1000.0])))
-    if "init" not in options:
+    if "init" not in options and record.merges:
         maybe("window", st.integers(1, 7), 2)
     if "window" in options and not started:
         maybe("beta", st.just(1.0), 6)

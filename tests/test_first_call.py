@@ -130,7 +130,7 @@ def cold(monkeypatch, tmp_path):
     def restart():
         for name in ("_spent", "_calls"):
             monkeypatch.setattr(policy, name, type(getattr(policy, name))())
-        for name in ("_loaded", "_ever_loaded", "_not_cached"):
+        for name in ("_loaded", "_ever_loaded", "_looked_up"):
             monkeypatch.setattr(dispatch, name, type(getattr(dispatch, name))())
 
     restart()

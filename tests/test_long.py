@@ -1,5 +1,8 @@
 """Inputs long enough for lanes, segments and threads give the bits of one sequential loop."""
 
+import threading
+import time
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -314,6 +317,25 @@ def test_a_containers_quota_limits_threads(
     assert threads.count(10**9) == wanted
     (tmp_path / "cgroup").unlink(missing_ok=True)  # it is read once
     assert threads.count(10**9) == wanted
+
+
+def test_no_thread_goes_on_after_an_error(use_threads):
+    use_threads(2)
+    done, began = [], threading.Event()
+
+    def work(item):
+        if threading.current_thread() is threading.main_thread():
+            began.wait(60)
+            raise KeyError(item)
+        began.set()
+        time.sleep(0.01)
+        done.append(item)
+
+    with pytest.raises(KeyError):
+        threads.each(work, range(10_000), 10**9)
+    finished = len(done)
+    time.sleep(0.05)
+    assert 0 < len(done) == finished < 9999
 
 
 def test_threads_take_each_item_once(use_threads):

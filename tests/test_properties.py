@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests import oracle
 from tests.hosts import HOSTS, PER_ROW
-from tests.strategies import STATISTICS, assert_close, calls
+from tests.strategies import WITH_WINDOWS, assert_close, calls
 
 on_numpy = HOSTS["numpy-series"]
 
@@ -38,7 +38,7 @@ def test_shuffling_rows_with_distinct_times_shuffles_the_result(call, random):
     )
 
 
-@pytest.mark.parametrize("statistic", STATISTICS)
+@pytest.mark.parametrize("statistic", WITH_WINDOWS)
 @pytest.mark.parametrize("window", [None, 5])
 def test_even_times_give_the_row_wise_result(statistic, window):
     x, other = np.random.default_rng(0).normal(size=(2, 200))

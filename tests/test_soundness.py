@@ -116,6 +116,20 @@ def test_a_changed_recurrence_never_runs_stale_code(tmp_path, package):
     assert output(start(SMALL, tmp_path, **folder))[0] == "-4.0"
 
 
+@pytest.mark.spawns
+def test_a_file_that_changes_under_a_process_does_not_spoil_the_cache(tmp_path, package):
+    code = """
+import os, pathlib, ewa_frames
+if os.environ["EDIT"]:
+    file = pathlib.Path(ewa_frames.__file__).parent / "_statistics" / "mean.py"
+    source = file.read_text("utf-8")
+    file.write_text(source.replace("return state.mean\\n", "return -state.mean\\n"), "utf-8")
+print(ewa_frames.mean([8, 2], 0.5)[1])"""
+    folder = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert output(start(code, tmp_path, EDIT="yes", **folder)) == ["4.0"]
+    assert output(start(code, tmp_path, EDIT="", **folder)) == ["-4.0"]
+
+
 @pytest.mark.parametrize("damage", ["zeroed", "cut short"])
 @pytest.mark.spawns
 def test_a_damaged_cache_entry_is_replaced_once(tmp_path, damage):

@@ -5,7 +5,7 @@ import pytest
 
 import ewa_frames
 from ewa_frames import Stream
-from tests.strategies import STATISTICS, assert_close
+from tests.strategies import WITH_WINDOWS, assert_close
 from tests.test_saved import ROWS, TIMED
 
 SETTINGS = {
@@ -19,7 +19,7 @@ SETTINGS = {
 
 @pytest.mark.parametrize("shift", [0, 1, 2])
 @pytest.mark.parametrize("setting", SETTINGS)
-@pytest.mark.parametrize("statistic", STATISTICS)
+@pytest.mark.parametrize("statistic", WITH_WINDOWS)
 def test_value(statistic, setting, shift):
     options = SETTINGS[setting] | {"group_by": "id", "columns": "x"}
     options |= {"other": "z"} if statistic in ("cov", "corr") else {}

@@ -5,7 +5,6 @@ name and renamed, so processes may share a folder.
 """
 
 import contextlib
-import functools
 import hashlib
 import inspect
 import os
@@ -22,7 +21,7 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 def prefix_of(kernel: Callable[..., object]) -> str:
     """What the names of all a kernel's files begin with, until any kernel's source changes."""
-    return f"{kernel.__name__}_{digest(_source(), kernel.__module__)}_"
+    return f"{kernel.__name__}_{digest(_SOURCE, kernel.__module__)}_"
 
 
 def name_of(kernel: Callable[..., object], arguments: tuple[object, ...]) -> str:
@@ -34,12 +33,15 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-@functools.cache
 def _source() -> str:
     package = resources.files("ewa_frames")
     folders = (package / name for name in ("_jit", "_kernels", "_statistics"))
     files = (file for folder in folders for file in folder.iterdir() if file.name.endswith(".py"))
     return hashlib.sha256(b"".join(sorted(file.read_bytes() for file in files))).hexdigest()
+
+
+# At import, since the files may be edited or upgraded while this process runs their old code.
+_SOURCE = _source()
 
 
 def _type_of(value: object) -> object:

@@ -22,7 +22,7 @@ Loop = tuple[Kernel, Variant]
 
 _loaded: dict[Loop, Callable[..., Any]] = {}
 _ever_loaded: set[Kernel] = set()  # in any variant, by this process or an earlier one
-_not_cached: set[Loop | tuple[Kernel, ...]] = set()
+_looked_up: set[Hashable] = set()  # what the disk cache has been asked for, which is done once
 _compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would inherit held locks
     os.register_at_fork(
@@ -90,11 +90,9 @@ def worth_compiling(kernels: Kernel | tuple[Kernel, ...], loss: float) -> bool:
     cost = policy.cost_of(kernels[0])
     if policy.is_slow(cost, loss) or policy.is_hot(kernels, cost):
         return True
-    if kernels not in _not_cached:
-        if any(cache.holds(cache.prefix_of(kernel)) for kernel in kernels):
-            _ever_loaded.update(kernels)
-            return True
-        _not_cached.add(kernels)
+    if _first_look(kernels) and any(cache.holds(cache.prefix_of(each)) for each in kernels):
+        _ever_loaded.update(kernels)
+        return True
     policy.note(kernels, loss)
     return False
 
@@ -111,11 +109,16 @@ def _machine_code(loop: Loop, arguments: Arguments, rows: int | None) -> Callabl
     with contextlib.suppress(CompilerUnavailable):  # which a short call can do without
         if policy.is_hot(loop, cost):
             return _obtain(loop, arguments, build=True)
-        if loop not in _not_cached and policy.repays_loading(seconds):
-            _not_cached.add(loop)
-            if cache.holds(cache.name_of(kernel, arguments)):
-                return _obtain(loop, arguments, build=False)
+        looks = policy.repays_loading(seconds) and _first_look(loop)
+        if looks and cache.holds(cache.name_of(kernel, arguments)):
+            return _obtain(loop, arguments, build=False)
     return None
+
+
+def _first_look(wanted: Hashable) -> bool:
+    is_first = wanted not in _looked_up
+    _looked_up.add(wanted)
+    return is_first
 
 
 def _longest(arguments: Arguments) -> int:

@@ -80,6 +80,8 @@ def multiply_add(a: float, b: float, c: float) -> float:
 
 
 def sqrt(a: float) -> float:
+    if isinstance(a, ndarray):
+        return np.sqrt(np.asarray(a)).view(type(a))
     return np.sqrt(a)
 
 

@@ -38,6 +38,12 @@ class Formula(NamedTuple):
     readers: tuple[Reader, ...]
     empties: tuple[float, ...]  # for each float that they give, its value with too few observations
 
+    def __eq__(self, other: object) -> bool:
+        """Formulas are keys of caches, and as mere tuples two kinds of state could be equal."""
+        if not isinstance(other, Formula):
+            return NotImplemented
+        return type(self.initial) is type(other.initial) and tuple.__eq__(self, other)
+
 
 class Inputs(NamedTuple):
     """The rows to take in."""

@@ -36,7 +36,9 @@ class Statistic(NamedTuple):
     # Whether `merge` can join any two states, and not only a state and one row. Without that there
     # is no window, no merging of streams, and Dask takes its partitions one after another.
     merges: bool
-    inputs: tuple[str, ...] = ()  # the per-row options that it needs
+    # The per-row options that it needs. With "other", it must not matter which series is which,
+    # because a matrix is one triangle, mirrored.
+    inputs: tuple[str, ...] = ()
     starts: tuple[Start, ...] = ()  # the values of `init` that it takes
     # What `bias_correct=False` means, if anything: a start at zero, or `Now.unbiased` being False.
     bias: Literal["start", "reader"] | None = None

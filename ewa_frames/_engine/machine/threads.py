@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from ewa_frames._engine import thresholds
@@ -77,10 +77,14 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
     futures: list[Future[None]] = []
     with contextlib.suppress(RuntimeError):  # a pool takes no work once Python is exiting
         futures.extend(_pool(os.getpid()).submit(drain) for _ in range(helpers))
-    drain()
-    for future in futures:
-        if not future.cancel():
-            future.result()
+    try:
+        drain()
+    finally:  # after an error too, so that no thread goes on with a call that has ended
+        queue.clear()
+        started = [future for future in futures if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()
     return [results[position] for position in range(len(items))]
 
 

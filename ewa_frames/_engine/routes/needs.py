@@ -2,7 +2,26 @@
 
 Any field of `Plan`, `Walk`, `Rule` or `Rows` that is not at its default is a need, under the
 field's own name ("not steady" if the default is True). So a new option is a need that no route
-lists, and it takes the general route until one does.
+lists, and it takes the general route until one does. The other needs are:
+
+    several results       more than one statistic or decay
+    long shift            a shift above 1
+    time window           a window that is a span of time
+    regressors            the pairs are those of a regression
+    groups                more than one group
+    mixed groups          which do not lie in runs
+    few calls             on mixed groups, so far too few to repay compiling their faster loops
+    history               earlier chunks have left one
+    middles               some of its long tails stay in the store: see `history.Middle`
+    ordered               the rows have been put in order already. That may have shown:
+    moved, ties           that they had to be moved, or that some have the same time
+    moments               results are wanted at given times, which are perhaps
+    foreign               not the rows' own, or
+    moments without rows  missing, or in a group that has no rows
+    latest                only each group's last result is wanted
+    summary, ahead, one row    what Dask, a stream's `asof` and a record ask for
+
+`shape._for_products` adds three that only rule out the matrix products.
 """
 
 import functools
@@ -41,8 +60,18 @@ def _name(field: str, default: object) -> str:
     return f"not {field}" if default is True else field
 
 
-# These reach only the recurrence, so every loop that is built on it takes them all.
-ARITHMETIC = named(*(_name(*item) for item in Rule._field_defaults.items()))
+# The fields of `Rule` that every loop honours, since `observe`, `weigh` or `answer` reads them.
+ARITHMETIC = named(
+    "min_periods",
+    "warm_up",
+    "started",
+    "timed",
+    "ignore_na",
+    "not unbiased",
+    "pace",
+    "varies",
+    "by_alpha",
+)
 
 
 @functools.lru_cache(maxsize=256)

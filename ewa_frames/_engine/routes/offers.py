@@ -1,7 +1,6 @@
 """The table of routes: what each can do, and when it pays. The first that does both is taken.
 
-docs/architecture.md says what each does. `needs` says how a need gets its name, and `shape` adds
-those that come from the data.
+docs/architecture.md says what each does. `needs` says what each need means.
 """
 
 from collections.abc import Callable, Mapping
@@ -57,10 +56,10 @@ _COMMON_LOOP = Scope(_ANY_SCAN | named("window")).without(
 _SHIFT_IN_SCAN = Scope(
     _ANY_SCAN - named("history"),
     never_together=(
-        named("shift", "ties"),
-        named("long shift", "mixed groups"),
-        named("long shift", "not steady", "per"),
-        named("shift", "not steady", "own_rates"),
+        named("shift", "ties"),  # tied rows are one step, and the loop shifts by rows
+        named("long shift", "mixed groups"),  # a table holds only each group's latest track
+        named("long shift", "not steady", "per"),  # the loop knows only the latest gap in time
+        named("shift", "not steady", "own_rates"),  # that gap ages at the earlier row's rate
     ),
 )
 _BLOCKS_IN_SCAN = _SHIFT_IN_SCAN.without("moved", "centred", *_MOMENTS)
@@ -95,7 +94,7 @@ _PRODUCTS = (
     | _TIME
     | named("weights", "keep_missing", "min_periods", "started", "warm_up", "ignore_na")
 )
-_STARTED_IN_TIME = (named("started", "timed"),)
+_STARTED_IN_TIME = (named("started", "timed"),)  # whose weights are no plain power of β
 
 OFFERS = (
     Offer(
@@ -215,7 +214,7 @@ OFFERS = (
         Scope(
             _ANY_SCAN - named("history", "few calls"),
             requires=named("groups"),
-            never_together=(named("ordered", "mixed groups"),),
+            never_together=(named("ordered", "mixed groups"),),  # it is too late to deal them
         ),
         pays.dealing,
         arrangement=Arrangement.DEALT,
@@ -224,6 +223,7 @@ OFFERS = (
     ),
     Offer(
         "segments",
+        # Each group of a history has a track to go on from, and segments start theirs afresh.
         Scope(_ANY_SCAN - named("mixed groups"), never_together=(named("history", "groups"),)),
         loop=Loop.SEGMENTS,
         shortcuts=_OF_A_SCAN_IN_PLACE,

@@ -16,6 +16,7 @@ from ewa_frames._engine.routes.needs import Needs
 from ewa_frames._engine.rows import Block, Rows, filled, width, width_of
 from ewa_frames._jit import NO_INDICES, Indices, worth_compiling
 from ewa_frames._kernels import indexing, mixed
+from ewa_frames._statistics.joint import Joint
 
 _WINDOW = Field(Kind.WINDOW)
 
@@ -103,9 +104,11 @@ def _repays_group_loops(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> bool
 
 
 def _for_products(plan: Plan, rows: Rows, blocks: Sequence[Block]) -> list[str]:
-    """Matrix products need some rows, each with one weight in all the pairs that it is in."""
+    """Matrix products give joint moments, of rows that each weigh alike in all their pairs."""
     if not plan.every_pair:
         return []
+    if not all(isinstance(walk.formula.initial, Joint) for walk in plan.walks):
+        return ["another state"]
     if not rows.any_take_part():
         return ["no rows"]
     if needs.of_plan(plan).isdisjoint(("started", "ignore_na")):

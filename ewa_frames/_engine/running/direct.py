@@ -50,13 +50,14 @@ class Repeated:
         self._formula = plan.walks[0].formula
         self._track = fresh_track(self._formula.initial)
         job = Job(self._formula, Inputs(column), Queries(column), route.folding, results=0)
+        self._folding = route.folding
         self._known = job.known
         self._cut = None
         if route.loop is Loop.SEGMENTS:
             self._cut = segments.cut_up(job, Grouping(job.size))
 
     def __call__(self, column: Floats) -> Output:
-        job = Job(self._formula, Inputs(column), Queries(column), self._known)
+        job = Job(self._formula, Inputs(column), Queries(column), self._folding, None, self._known)
         if self._cut:
             return Output(job.out, segments.scan(job, self._cut, self._track.copy()))
         return Output(job.out, job.run(kernels.scan, 0, 0, 0, job.size, self._track.copy()))

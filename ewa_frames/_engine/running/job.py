@@ -28,12 +28,13 @@ class Job:
         formula: Formula,
         inputs: Inputs,
         queries: Queries,
-        folding: Folding | str,
+        folding: Folding,
         results: int | None = None,
+        known: str | None = None,
     ) -> None:
         """There are as many `results` as rows, unless that says otherwise.
 
-        In place of a folding, a caller may give the `known` of an earlier job like this one.
+        A caller that has the `known` of an earlier job like this one spares working it out.
         """
         values = inputs.values
         self.size = len(values)
@@ -53,7 +54,7 @@ class Job:
         self.queries = queries
         cells = values.size if results is None else results
         self.out = arrays.allocate(cells * len(formula.empties)) if cells else NO_FLOATS
-        self.known = folding if isinstance(folding, str) else self._known(folding)
+        self.known = self._known(folding) if known is None else known
 
     def outputs(self, complete: bool) -> list[Output]:
         if len(self.shape) == len(self.formula.empties) == 1:

@@ -28,11 +28,14 @@ def cut_up(job: Job, groups: Grouping) -> Segments | None:
     if job.columns == 1:
         if job.size < thresholds.LEADS_IN_A_COLUMN * lead + LANES * thresholds.SHORTEST_SEGMENT:
             return None
+        # The first segment needs no run-in, so its lane spends that time on the column's head.
         return _cut(job, job.segments(max(most, LANES)), head=lead, lead=lead)
     count = job.segments(most)
     if not job.fills_lanes(count):
         return None
-    return _cut(job, count, head=0, lead=lead if count > 1 else 0)
+    if count == 1:  # the columns alone fill the lanes
+        lead = 0
+    return _cut(job, count, head=0, lead=lead)
 
 
 def _cut(job: Job, count: int, head: int, lead: int) -> Segments:
@@ -42,13 +45,15 @@ def _cut(job: Job, count: int, head: int, lead: int) -> Segments:
         if length > 256:  # an odd number of cache lines, so that lanes share no cache set
             length -= (length - 8) % 16
         spacing = max(thresholds.CHECKPOINT, job.size - head - count * length)
+    if not head:  # the second segment can run in only over the first
+        lead = min(lead, length)
     return Segments(
         columns=job.columns,
         each=count,
         head=head,
         length=length,
         rest=job.size - head - count * length,
-        lead=head or min(lead, length),
+        lead=lead,
         spacing=spacing,
         checkpoints=-(-length // spacing) + 2,
         fields=len(fresh_track(job.formula.initial)),
@@ -80,7 +85,10 @@ def scan(job: Job, cut: Segments, tracks: Floats) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _places(cut: Segments, origin: int, stride: int, step: int) -> Indices:
-    """As `scan_packs` takes them. The last pack repeats its last lane, and so its results."""
+    """Four places for each lane of each pack: its run-in's row and cell, and then its segment's.
+
+    The last pack repeats its last lane, which then writes the same results again.
+    """
     count = cut.each * cut.columns
     lanes = [*range(count), *[count - 1] * (-count % LANES)]
     places: list[int] = []

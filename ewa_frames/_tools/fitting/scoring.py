@@ -15,6 +15,8 @@ from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading.asof import read_at
+from ewa_frames._engine.routes import needs
+from ewa_frames._engine.routes.needs import Scope
 from ewa_frames._engine.rows import Output, Rows
 from ewa_frames._engine.running.pipeline import routed
 from ewa_frames._jit import NO_FLOATS, Floats, Indices, run_kernel, runnable
@@ -42,6 +44,13 @@ def _units(columns: list[Floats], heads: Indices) -> Floats:
             sizes = np.maximum.reduceat(np.where(np.isfinite(values), np.abs(values), 0), heads)
         largest = np.fmax(largest, sizes)
     return largest
+
+
+_IN_LANES = Scope(
+    needs.ARITHMETIC
+    | needs.named("not steady", "several results", "shift", "long shift", "keep_missing")
+    | needs.named("per", "unit", "seeded")
+)
 
 
 class InPasses:
@@ -103,7 +112,9 @@ class InLanes:
         is_path = walk.unit == "halflife"  # whose distances depend on beta
         # An ordinary call refuses tied observations after a start.
         may_be_refused = walk.formula.rule.started and walk.per and runs.line.has_ties
-        return not (plan.window or problem.moments or is_path or may_be_refused)
+        if problem.moments or is_path or may_be_refused:
+            return False
+        return _IN_LANES.covers(needs.of_plan(plan))
 
     def __init__(self, problem: Problem, runs: Runs, per_group: bool) -> None:
         plan, line = problem.plan_at(0.5), runs.line

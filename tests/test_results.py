@@ -30,7 +30,7 @@ def test_the_public_surface():
     assert set(ewa_frames.__all__) == {
         *("Decay", "RunningAverage", "Stream", "fit_beta", "plot", "reference", "regress"),
         *("mean", "sum", "var", "slope", "trend", "std", "cov", "corr", "zscore"),
-        *("count", "sem", "agg", "asof", "last"),
+        *("count", "sem", "median", "quantile", "agg", "asof", "last", "OutOfOrder"),
     }
 
 
@@ -289,7 +289,7 @@ def test_help_shows_the_real_signature_and_an_example():
     )
     assert str(inspect.signature(accessor.corr)).startswith("(other=None, beta=None, *, ")
     assert inspect.signature(accessor.zscore).parameters["shift"].default == 1
-    text = pydoc.render_doc(accessor)
+    text = pydoc.render_doc(accessor.mean)
     assert all(part in text for part in (">>> s.ewa(0.9)", "group_by=None", 'init="first"'))
 
 

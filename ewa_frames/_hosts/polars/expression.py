@@ -31,33 +31,7 @@ _OVER = "over"  # the role of the keys that `.over` gives, beside those of the p
 
 @apply.register
 def _expression(values: pl.Expr, request: Request) -> pl.Expr:
-    if not request.per_row and type(values) is pl.Expr and values.meta.is_column():
-        return _of_column(_OnColumn(values, request))
-    return _of_expression(values, request)
-
-
-class _OnColumn:
-    """A call on a plain column, as a cache's key. Equal options give the very same request."""
-
-    def __init__(self, column: pl.Expr, request: Request) -> None:
-        self.column = column
-        self.request = request
-        self._key = column.meta.output_name(), id(request)
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _OnColumn) and other._key == self._key
-
-
-@functools.lru_cache(maxsize=256)
-def _of_column(call: _OnColumn) -> pl.Expr:
-    """Building an expression takes a fifth of the time of a query on 10,000 rows."""
-    return _of_expression(call.column, call.request)
-
-
-def _of_expression(values: pl.Expr, request: Request) -> pl.Expr:
+    # Never from a cache: Polars keeps the first type that it has worked out for a function.
     request.refuse_for("an expression")
     options = []
     inputs = [values]

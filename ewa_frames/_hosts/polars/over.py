@@ -33,19 +33,11 @@ class Groupable(ExprBase):
     def __init__(self, grouped: Grouped, inputs: list[pl.Expr]) -> None:
         self._grouped = grouped
         self._inputs = inputs
-        self._over_column: dict[str, pl.Expr] = {}  # for a loop that builds one query many times
 
     def __reduce__(self) -> tuple[object, ...]:
         return groupable, (self._grouped, self._inputs)
 
     def over(self, partition_by: Any = None, *more_exprs: Any, **options: Any) -> pl.Expr:
-        if type(partition_by) is not str or more_exprs or options:
-            return self._over(partition_by, *more_exprs, **options)
-        if partition_by not in self._over_column:
-            self._over_column[partition_by] = self._over(partition_by)
-        return self._over_column[partition_by]
-
-    def _over(self, partition_by: Any, *more_exprs: Any, **options: Any) -> pl.Expr:
         given = partition_by if isinstance(partition_by, (list, tuple)) else [partition_by]
         keys = [pl.col(key) if isinstance(key, str) else key for key in (*given, *more_exprs)]
         if _are_defaults(options) and keys and all(map(_is_one_key, keys)) and self._reads_rows():

@@ -1,8 +1,8 @@
 import pytest
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
 from ewa_frames._jit import dispatch
+from ewa_frames._tuning import thresholds
 from tests.hosts import HOSTS
 
 

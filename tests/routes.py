@@ -3,10 +3,11 @@
 import contextlib
 from unittest import mock
 
-from ewa_frames._engine import execute, thresholds
+from ewa_frames._engine import execute
 from ewa_frames._engine.routes import choice, offers, pays
 from ewa_frames._jit import policy
 from ewa_frames._kernels import segments
+from ewa_frames._tuning import thresholds
 
 NAMES = [offer.name for offer in offers.OFFERS]
 # So that a few rows make several segments, checkpoints, repairs, pieces and batches.

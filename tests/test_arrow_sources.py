@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import ewa_frames
-from ewa_frames._engine import thresholds
+from ewa_frames._tuning import thresholds
 
 RANDOM = np.random.default_rng(0)
 TABLE = pa.table(

@@ -233,7 +233,7 @@ def test_series_and_groupby_objects():
 @pytest.mark.parametrize("rows", [0, 3000])
 @pytest.mark.parametrize("more", [{}, {"window": "9min", "shift": 1}, {"statistic": "count"}])
 def test_lazy_frames_and_dask(monkeypatch, rows, more):
-    monkeypatch.setattr("ewa_frames._engine.thresholds.BATCH_ROWS", 500)
+    monkeypatch.setattr("ewa_frames._tuning.thresholds.BATCH_ROWS", 500)
     events = random_events()[:rows]
     options = {
         "halflife": "1min",

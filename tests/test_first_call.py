@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ewa_frames
-from ewa_frames import _thresholds
 from ewa_frames._jit import dispatch, passes, policy, run_kernel
 from ewa_frames._kernels import indexing
 from ewa_frames._statistics import STATISTICS
+from ewa_frames._tuning import thresholds
 from tests import routes
 from tests.processes import output, start
 
@@ -153,7 +153,7 @@ def test_many_passes_count_as_one_call(cold):
 
 
 def test_many_decays_count_as_one_call(cold, monkeypatch):
-    monkeypatch.setattr(_thresholds, "HOT_LOOP", math.inf)
+    monkeypatch.setattr(thresholds, "HOT_LOOP", math.inf)
     ewa_frames.mean(np.zeros(1000), np.linspace(0.1, 0.9, 4).tolist())
     assert not dispatch._loaded
     ewa_frames.mean(np.zeros(1000), np.linspace(0.1, 0.9, 100).tolist())
@@ -165,8 +165,8 @@ def test_a_hot_loop_is_compiled(cold):
 
 
 def test_a_loop_that_runs_often_is_hot_once_the_process_has_lost_time(cold):
-    assert not any(is_compiled_for(1) for _ in range(_thresholds.HOT_CALLS))
-    policy.note("other loops", _thresholds.HOT_PROCESS)
+    assert not any(is_compiled_for(1) for _ in range(thresholds.HOT_CALLS))
+    policy.note("other loops", thresholds.HOT_PROCESS)
     assert is_compiled_for(1)
 
 
@@ -183,7 +183,7 @@ def test_mixed_groups_get_their_faster_loops_once_those_pay(cold, monkeypatch):
         return taken[0].name
 
     assert route() == "one lane"
-    monkeypatch.setattr(_thresholds, "HOT_LOOP", 1e-9)
+    monkeypatch.setattr(thresholds, "HOT_LOOP", 1e-9)
     assert route() == "group lanes"
 
 
@@ -203,7 +203,7 @@ def test_a_running_average_comes_to_be_compiled(cold, monkeypatch):
     average = ewa_frames.RunningAverage(0.5)
     assert [average.update(x) for x in (8, 2)] == [8, 4]
     assert not dispatch._loaded
-    monkeypatch.setattr(_thresholds, "HOT_LOOP", 0)
+    monkeypatch.setattr(thresholds, "HOT_LOOP", 0)
     assert [average.update(x) for x in (4, 4)] == [4, 4]
     assert dispatch._loaded
 
@@ -255,9 +255,9 @@ def test_without_each_private_name_of_numba(tmp_path):
 def test_without_a_part_of_numba_that_kernels_are_built_with(tmp_path):
     code = """
 import numba.core.compiler, numpy as np, os, ewa_frames
-from ewa_frames import _thresholds
+from ewa_frames._tuning import thresholds
 del numba.core.compiler.Compiler
-_thresholds.HOT_LOOP = 0
+thresholds.HOT_LOOP = 0
 print(ewa_frames.mean([8, 2], 0.5)[1], ewa_frames.mean([8, 2], 0.5)[1])
 try:
     ewa_frames.mean(np.ones(10**5), 0.5)

@@ -8,7 +8,7 @@ import pytest
 from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 
 import ewa_frames
-from ewa_frames._engine import thresholds
+from ewa_frames._tuning import thresholds
 
 RANDOM = np.random.default_rng(5)
 WALK = RANDOM.normal(size=600).cumsum() + RANDOM.normal(0, 3, 600)

@@ -207,7 +207,7 @@ def test_near_keys_stay_apart_in_pieces(way, keys, x, wanted, tmp_path, monkeypa
     elif way == "Dask":
         result = dd.from_pandas(frame, 3).ewa(0.5, group_by="k").compute(scheduler="sync")["x"]
     else:
-        monkeypatch.setattr("ewa_frames._engine.thresholds.BATCH_ROWS", 2)
+        monkeypatch.setattr("ewa_frames._tuning.thresholds.BATCH_ROWS", 2)
         lazy = pl.from_arrow(pa.table(frame)).lazy()
         result = lazy.ewa(0.5, group_by="k", streaming=True).collect()["x"]
     assert list(result) == pytest.approx(wanted, 1e-12)

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 
 import ewa_frames
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import limits, threads
 from ewa_frames._engine.order import sorting
+from ewa_frames._tuning import thresholds
 from tests import routes
 
 pytestmark = pytest.mark.usefixtures("compiled")

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import ewa_frames
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.windows import middles
+from ewa_frames._tuning import thresholds
 
 SIZE = 900
 RANDOM = np.random.default_rng(0)

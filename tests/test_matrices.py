@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ewa_frames
 import ewa_frames.dask
 from ewa_frames import Stream
-from ewa_frames._engine import thresholds
+from ewa_frames._tuning import thresholds
 from tests.hosts import FRAMES, HOSTS
 
 SMALL = pa.table({"a": [1.0, 3, 2, 6], "b": [2.0, 1, 5, 4]})

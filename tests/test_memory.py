@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import ewa_frames
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import limits
+from ewa_frames._tuning import thresholds
 
 BETAS = np.linspace(0.1, 0.9, 500).tolist()
 TIMED = {"halflife": 1, "times": "t", "group_by": "k"}

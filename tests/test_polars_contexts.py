@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import ewa_frames  # noqa: F401
-from ewa_frames._engine import thresholds
 from ewa_frames._hosts.polars import lazy
+from ewa_frames._tuning import thresholds
 
 SIZE = 250_000  # several of the streaming engine's morsels
 RANDOM = np.random.default_rng(3)

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import ewa_frames
 import ewa_frames.dask
 from ewa_frames import Stream
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.quantiles import stored
+from ewa_frames._tuning import thresholds
 from tests import oracle
 from tests.hosts import HOSTS
 from tests.strategies import calls

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 
 from ewa_frames._columns import keys
-from ewa_frames._engine import thresholds
 from ewa_frames._jit import policy, run_kernel
 from ewa_frames._kernels import indexing, runs, stand_ins
+from ewa_frames._tuning import thresholds
 
 RANDOM = np.random.default_rng(5)
 SIZE = 301

@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from ewa_frames._columns import Array, Coded, Column, is_missing, numbers
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output, each_column
 from ewa_frames._jit import Floats
 from ewa_frames._options.index_clock import IndexAsClock
 from ewa_frames._options.refusals import lack_of_times
+from ewa_frames._tuning import thresholds
 
 SAMPLE = 16  # about how many values stand for a column of text or objects
 HIDDEN = "__ewa_"  # starts the names of the columns in which lazy code carries options

@@ -18,10 +18,10 @@ from ewa_frames._columns import (
     unpacked,
     widened,
 )
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._jit import Indices
+from ewa_frames._tuning import thresholds
 
 _VIEWS = (pa.string_view(), pa.binary_view())
 

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ewa_frames._columns import Array, Column, describe, single_array, written
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.rows import Block, Nullable, Output, filled
 from ewa_frames._jit import Flags, Floats, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing
 from ewa_frames._statistics.mean import NO_START
+from ewa_frames._tuning import thresholds
 
 HEAVIEST = 1e290  # the total weight must stay finite
 

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from ewa_frames._columns import Array, Coded, Column, is_text, single_array, texts
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._jit import Bitmap, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import runs
+from ewa_frames._tuning import thresholds
 
 
 class Runs(NamedTuple):

@@ -11,17 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ewa_frames import _thresholds
 from ewa_frames._columns import is_text, widened
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._jit import Bitmap, Flags, Indices, run_kernel, worth_compiling
 from ewa_frames._kernels import texts
+from ewa_frames._tuning import thresholds
 
 
 def mark_changes(column: pa.ChunkedArray, start: int, changes: Bitmap) -> None:
     """Flags at least the rows whose text changes, for rows from `start` that have no null."""
-    if worth_compiling(texts.mark_changes, len(column) * _thresholds.ARROW_COMPARES):
+    if worth_compiling(texts.mark_changes, len(column) * thresholds.ARROW_COMPARES):
         for row, chunk in _chunks(column):
             run_kernel(texts.mark_changes, chunk, start + row, changes, rows=chunk.size)
     else:
@@ -44,7 +43,7 @@ def should_number(column: pa.ChunkedArray) -> bool:
     """Whether `number` can take this column, and is the quicker way."""
     if len(column) < thresholds.LONG_KEY or not (is_text(column.type) or column.type == pa.int64()):
         return False
-    return worth_compiling(texts.number, len(column) * _thresholds.ARROW_HASHES)
+    return worth_compiling(texts.number, len(column) * thresholds.ARROW_HASHES)
 
 
 def number(column: pa.ChunkedArray, out: Indices) -> Indices:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History
 from ewa_frames._engine.matrices import every_pair, fits, fits_in_pieces, products
 from ewa_frames._engine.matrices.pairs import Pairs, pairs_of
@@ -29,6 +28,7 @@ from ewa_frames._engine.rows import (
 from ewa_frames._engine.running import direct
 from ewa_frames._engine.running.pipeline import Pipeline, routed
 from ewa_frames._jit import Floats
+from ewa_frames._tuning import thresholds
 
 
 def results(

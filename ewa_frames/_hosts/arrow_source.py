@@ -12,11 +12,11 @@ import pyarrow as pa
 from ewa_frames._call.call import apply, in_memory
 from ewa_frames._call.host import Host, host_for, to_column
 from ewa_frames._columns import Column
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
 from ewa_frames._options.request import Request
 from ewa_frames._stream.state import StreamState, require_names
 from ewa_frames._stream.tables import LAST, Naming, as_where, of_state, tabulate
+from ewa_frames._tuning import thresholds
 
 InMemory: TypeAlias = pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray
 

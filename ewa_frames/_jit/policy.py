@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple, TypeVar
 
-from ewa_frames import _thresholds
+from ewa_frames._tuning import thresholds
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
 Mode = Literal["auto", "always", "never"]
@@ -76,21 +76,21 @@ def mode() -> Mode:
 
 def is_slow(cost: Cost, seconds: float) -> bool:
     """Whether one call that takes this long uncompiled should wait for the compiler instead."""
-    return seconds * _passes.count > _thresholds.SLOW_CALL * cost.compilation
+    return seconds * _passes.count > thresholds.SLOW_CALL * cost.compilation
 
 
 def is_hot(loop: Hashable, cost: Cost) -> bool:
-    if _spent[loop] * 1e-9 > _thresholds.HOT_LOOP * cost.compilation:
+    if _spent[loop] * 1e-9 > thresholds.HOT_LOOP * cost.compilation:
         return True
     # A program's inner loop may spread its time over many kernels.
-    return _calls[loop] >= _thresholds.HOT_CALLS and _spent[None] * 1e-9 > _thresholds.HOT_PROCESS
+    return _calls[loop] >= thresholds.HOT_CALLS and _spent[None] * 1e-9 > thresholds.HOT_PROCESS
 
 
 def repays_loading(seconds: float) -> bool:
     """Whether to look in the disk cache. Loading is quick, but for the import of Numba."""
     if "ewa_frames._jit.compiler" in sys.modules:
         return True
-    return _spent[None] * 1e-9 + seconds * _passes.count > _thresholds.NUMBA_IMPORT
+    return _spent[None] * 1e-9 + seconds * _passes.count > thresholds.NUMBA_IMPORT
 
 
 def note(loop: Hashable, seconds: float) -> None:

@@ -11,7 +11,7 @@ from ewa_frames._call import call, memory
 from ewa_frames._call.host import host_for, is_label
 from ewa_frames._columns import clocks as times
 from ewa_frames._columns import keys
-from ewa_frames._engine import execute, thresholds
+from ewa_frames._engine import execute
 from ewa_frames._engine.history import Field, History, Kind, last_time
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.merging import idle, tracks
@@ -29,6 +29,7 @@ from ewa_frames._stream.keys import KeyTable, Match, locate
 from ewa_frames._stream.late import Overlap
 from ewa_frames._stream.schema import Schema, read_chunk
 from ewa_frames._stream.store import Store
+from ewa_frames._tuning import thresholds
 
 _TIME = Field(Kind.TIME)
 

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, History, Middle, Tail
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.rows import Rows
 from ewa_frames._engine.windows.middles import Finder
 from ewa_frames._jit import NO_INDICES, Indices
+from ewa_frames._tuning import thresholds
 
 Entries = NDArray[Any]  # floats, rows of floats, or times
 Change = tuple[Entries, Indices | int, Entries | float]  # an array, places, and their new entries

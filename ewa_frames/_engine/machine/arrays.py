@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
 from ewa_frames._jit import Array, Floats, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing
+from ewa_frames._tuning import thresholds
 
 NAN_BITS = 0x7FF8 << 48
 

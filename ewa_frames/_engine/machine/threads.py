@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import limits
 from ewa_frames._jit import passes
+from ewa_frames._tuning import thresholds
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History, Kind
 from ewa_frames._engine.matrices import pair_history
 from ewa_frames._engine.order.grouping import Grouping
@@ -19,6 +18,7 @@ from ewa_frames._engine.reading.asof import read_at
 from ewa_frames._engine.rows import Clock, Outputs, Rows
 from ewa_frames._engine.running.pipeline import routed
 from ewa_frames._jit import Floats, Indices
+from ewa_frames._tuning import thresholds
 
 # Takes some pairs' results: for each of the plan's, an array with a row for each pair.
 Receiver = Callable[[slice, list[Floats]], None]

@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.matrices.pairs import Pairs, pairs_of
@@ -21,6 +20,7 @@ from ewa_frames._kernels.rows import Formula, Queries
 from ewa_frames._statistics.joint import Joint
 from ewa_frames._statistics.recurrence import Rule
 from ewa_frames._statistics.spread import Centre
+from ewa_frames._tuning import thresholds
 
 LOSS = 1e-3  # a difference below this share of its terms has lost too many digits
 FAINT = 1e-140  # a weight below this share of the largest counts as none

@@ -6,11 +6,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._jit import NO_BITS, NO_INDICES, Bitmap, Indices, run_kernel
 from ewa_frames._jit.ops import WORD
 from ewa_frames._kernels import indexing, mixed, runs
+from ewa_frames._tuning import thresholds
 
 
 class Tally(NamedTuple):

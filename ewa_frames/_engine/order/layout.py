@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.rows import Output
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Array, Indices, run_kernel
 from ewa_frames._kernels import indexing
+from ewa_frames._tuning import thresholds
 
 
 def padded_lengths(lengths: Indices, window: int, shift: int) -> Indices:

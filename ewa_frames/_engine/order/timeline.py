@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import History, last_time
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order import late, times
@@ -15,6 +14,7 @@ from ewa_frames._engine.order.times import Before
 from ewa_frames._engine.rows import Output, Rows
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Array, Floats, Indices
 from ewa_frames._kernels import timing
+from ewa_frames._tuning import thresholds
 
 
 class Wanted(NamedTuple):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._jit import NO_BITS, NO_FLOATS, Array, Bitmap, Floats, Indices, run_kernel
 from ewa_frames._kernels import timing
+from ewa_frames._tuning import thresholds
 
 
 class Before(NamedTuple):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._jit import NO_INDICES, Flags, Floats, Indices, run_kernel
@@ -19,6 +18,7 @@ from ewa_frames._kernels.ranks import Piece
 from ewa_frames._kernels.rows import Inputs
 from ewa_frames._statistics.quantile import shares_around
 from ewa_frames._statistics.recurrence import Rule
+from ewa_frames._tuning import thresholds
 
 
 class _Cut(NamedTuple):

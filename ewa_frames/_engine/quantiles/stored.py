@@ -9,7 +9,6 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Middle
 from ewa_frames._engine.order.sorting import argsort
 from ewa_frames._engine.quantiles import pieces
@@ -21,6 +20,7 @@ from ewa_frames._kernels.rows import Inputs
 from ewa_frames._kernels.sorted_runs import Runs
 from ewa_frames._statistics.quantile import is_outweighed
 from ewa_frames._statistics.recurrence import TINY, Rule
+from ewa_frames._tuning import thresholds
 
 StoredInputs = Callable[[slice], Inputs]  # a task's rows at some places in the store
 

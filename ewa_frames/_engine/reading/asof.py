@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order import timeline, times
@@ -19,6 +18,7 @@ from ewa_frames._engine.running.task import Task
 from ewa_frames._engine.windows.ranges import OfTime
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Array, Floats, Indices
 from ewa_frames._kernels.rows import Inputs, Queries
+from ewa_frames._tuning import thresholds
 
 
 def read_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> Outputs:

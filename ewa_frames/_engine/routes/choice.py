@@ -2,12 +2,12 @@
 
 import functools
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.routes.needs import Needs, named
 from ewa_frames._engine.routes.offers import GENERAL, OFFERS, Offer
 from ewa_frames._engine.routes.route import Arrangement, Folding, Route, Runner, Shortcuts
 from ewa_frames._engine.routes.shape import Shape
+from ewa_frames._tuning import thresholds
 
 _ONLY_IN_RUNS = named("centred", "moments")
 

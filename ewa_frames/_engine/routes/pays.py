@@ -2,12 +2,12 @@
 and wrong: a route gives the right result for all that is in its scope.
 """
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.order.layout import padded_lengths
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.routes.shape import Shape
 from ewa_frames._engine.tracks import is_heavy
 from ewa_frames._statistics import regression
+from ewa_frames._tuning import thresholds
 
 
 def always(plan: Plan, shape: Shape) -> bool:

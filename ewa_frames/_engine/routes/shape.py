@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind
 from ewa_frames._engine.machine import threads
 from ewa_frames._engine.order.grouping import Grouping
@@ -17,6 +16,7 @@ from ewa_frames._engine.rows import Block, Rows, filled, width, width_of
 from ewa_frames._jit import NO_INDICES, Indices, worth_compiling
 from ewa_frames._kernels import indexing, mixed
 from ewa_frames._statistics.joint import Joint
+from ewa_frames._tuning import thresholds
 
 _WINDOW = Field(Kind.WINDOW)
 

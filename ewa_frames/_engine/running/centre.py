@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.rates import BARRIER
@@ -16,6 +15,7 @@ from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics import sides
 from ewa_frames._statistics.mean import read_count, read_mean
 from ewa_frames._statistics.record import Reader
+from ewa_frames._tuning import thresholds
 
 _READERS: dict[Reader, Reader] = {
     read_mean: sides.read_centred_mean,

@@ -4,7 +4,6 @@ take most of its time."""
 import functools
 from collections.abc import Sequence
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
@@ -18,6 +17,7 @@ from ewa_frames._engine.windows import slide
 from ewa_frames._jit import NO_FLOATS, Floats
 from ewa_frames._kernels import scan as kernels
 from ewa_frames._kernels.rows import Inputs, Queries
+from ewa_frames._tuning import thresholds
 
 
 def results(route: Route, plan: Plan, rows: Rows, blocks: Sequence[Block]) -> Outputs:

@@ -6,7 +6,6 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.routes.route import Folding
 from ewa_frames._engine.rows import Output
@@ -14,6 +13,7 @@ from ewa_frames._engine.tracks import fresh_track, is_heavy
 from ewa_frames._jit import NO_FLOATS, loaded, runnable
 from ewa_frames._jit.ops import LANES, Place, outline
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
+from ewa_frames._tuning import thresholds
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, History, Kind, Tail
 from ewa_frames._engine.machine import threads
 from ewa_frames._engine.order import rates, timeline, times
@@ -20,6 +19,7 @@ from ewa_frames._engine.running.walker import Walker
 from ewa_frames._engine.windows.window import Windows
 from ewa_frames._jit import NO_FLOATS, NO_INDICES, Bitmap, Floats
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
+from ewa_frames._tuning import thresholds
 
 _WINDOW = Field(Kind.WINDOW)
 _DECAYS = Field(Kind.DECAYS)

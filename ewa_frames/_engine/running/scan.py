@@ -5,7 +5,6 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan, Result, Source, Walk
@@ -19,6 +18,7 @@ from ewa_frames._jit import Bitmap, Floats, Indices, run_formula
 from ewa_frames._kernels.mixed import scan_groups, scan_groups_in_lanes
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.scan import read_tracks, scan
+from ewa_frames._tuning import thresholds
 
 
 def along(

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import threads
 from ewa_frames._engine.order import rates
 from ewa_frames._engine.order.grouping import Grouping
@@ -15,8 +14,7 @@ from ewa_frames._jit.ops import LANES, WORD
 from ewa_frames._kernels.rows import Inputs
 from ewa_frames._kernels.segments import Segments, mend, scan_packs
 from ewa_frames._statistics.recurrence import Rule
-
-_SAMPLE = 256  # about how many rows stand for a column
+from ewa_frames._tuning import thresholds
 
 
 def cut_up(job: Job, groups: Grouping) -> Segments | None:
@@ -115,23 +113,23 @@ def _settling_rows(rule: Rule, inputs: Inputs, size: int) -> int:
 
 def _forgotten_in_a_row(rule: Rule, inputs: Inputs, size: int) -> float:
     if len(inputs.elapsed):
-        gaps = inputs.elapsed[:: size // _SAMPLE + 1]
+        gaps = inputs.elapsed[:: size // thresholds.LEAD_SAMPLE + 1]
         if len(inputs.decays):
-            gaps = rates.stretched(gaps, inputs.decays[:: size // _SAMPLE + 1], rule)
+            gaps = rates.stretched(gaps, inputs.decays[:: size // thresholds.LEAD_SAMPLE + 1], rule)
         gaps = gaps[gaps < np.inf]
         with np.errstate(all="ignore"):
             return float(1 - np.exp2(gaps * rule.rate).mean()) if len(gaps) else 1.0
     if len(inputs.decays):
-        usual = float(inputs.decays[:: size // _SAMPLE + 1].mean())
+        usual = float(inputs.decays[:: size // thresholds.LEAD_SAMPLE + 1].mean())
         return usual if rule.by_alpha else 1 - usual
     return rule.alpha
 
 
 def _share_present(inputs: Inputs) -> float:
-    sample = inputs.values[:: len(inputs.values) // (8 * _SAMPLE) + 1]
+    sample = inputs.values[:: len(inputs.values) // (8 * thresholds.LEAD_SAMPLE) + 1]
     present = float(np.isfinite(sample).mean())
     if not len(inputs.valid):
         return present
-    flags = np.bitwise_count(inputs.valid[:: len(inputs.valid) // _SAMPLE + 1])
+    flags = np.bitwise_count(inputs.valid[:: len(inputs.valid) // thresholds.LEAD_SAMPLE + 1])
     # A null may hide a NaN, so the two shares do not multiply.
     return min(present, float(flags.mean()) / WORD)

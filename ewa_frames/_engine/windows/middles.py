@@ -12,7 +12,6 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Fields, Kind, Middle
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.order import times
@@ -22,6 +21,7 @@ from ewa_frames._engine.tracks import fresh_summaries
 from ewa_frames._jit import NO_FLOATS, Array, Floats, Indices, run_formula
 from ewa_frames._kernels import summaries
 from ewa_frames._kernels.rows import Formula, Inputs
+from ewa_frames._tuning import thresholds
 
 _TIME = Field(Kind.TIME)
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Middle
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order import times
@@ -13,6 +12,7 @@ from ewa_frames._engine.order.layout import Layout
 from ewa_frames._engine.plan import Duration
 from ewa_frames._jit import NO_INDICES, Array, Indices, run_kernel
 from ewa_frames._kernels import timing
+from ewa_frames._tuning import thresholds
 
 Ranges = tuple[Indices, Indices]
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.routes.route import Loop
 from ewa_frames._engine.running.job import Job, Start
@@ -13,6 +12,7 @@ from ewa_frames._engine.tracks import fresh_track
 from ewa_frames._jit import Indices
 from ewa_frames._jit.ops import LANES
 from ewa_frames._kernels.sliding import PART, Scratch, slide
+from ewa_frames._tuning import thresholds
 
 _FIRST_ROW = 0, 0
 

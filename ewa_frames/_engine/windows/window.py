@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.history import Field, Kind, Tail
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.order import rates, times
@@ -19,6 +18,7 @@ from ewa_frames._jit import NO_FLOATS, Array, Floats, Indices, run_formula, run_
 from ewa_frames._kernels import summaries, timing
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics.recurrence import Rule
+from ewa_frames._tuning import thresholds
 
 
 class Windowed(NamedTuple):

@@ -14,13 +14,13 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from ewa_frames._call.call import apply, read, result_labels
 from ewa_frames._call.host import host_for
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.running.summary import can_summarise
 from ewa_frames._hosts.dask.private import Graph
 from ewa_frames._hosts.pandas.frame import PandasData
 from ewa_frames._options.request import Request
 from ewa_frames._stream.state import ChunkSummary, StreamState
 from ewa_frames._stream.tables import LAST, Naming, of_state
+from ewa_frames._tuning import thresholds
 
 
 @dataclass

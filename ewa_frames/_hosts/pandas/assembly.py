@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ewa_frames._call.host import FRAME_MAKERS, Label, Matrices
-from ewa_frames._engine import thresholds
 from ewa_frames._hosts.pandas import private
 from ewa_frames._hosts.pandas.private import Values
 from ewa_frames._jit import Indices
+from ewa_frames._tuning import thresholds
 
 Piece = tuple[int | Indices, Values]  # results for the column at a position, or for several
 

@@ -10,12 +10,12 @@ from pandas.api.extensions import ExtensionArray
 from ewa_frames._call.host import Cells, Content, Indexed, to_column
 from ewa_frames._columns import Array, Coded, Column, Selection, numbers, with_missing
 from ewa_frames._columns.numbers import narrowed
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.rows import Output
 from ewa_frames._hosts import arrow, numpy
 from ewa_frames._hosts.pandas import private
 from ewa_frames._hosts.pandas.private import Dtype, Values
 from ewa_frames._kernels.timing import NAT
+from ewa_frames._tuning import thresholds
 
 _NULLABLE = pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray
 

@@ -21,7 +21,6 @@ from ewa_frames._call.host import (
     is_label,
 )
 from ewa_frames._columns import Column
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output
 from ewa_frames._hosts import numpy
@@ -36,6 +35,7 @@ from ewa_frames._hosts.pandas.columns import (
     to_values,
 )
 from ewa_frames._hosts.pandas.private import EXPRESSIONS, Values
+from ewa_frames._tuning import thresholds
 
 PandasData = pd.Series | pd.DataFrame
 

@@ -22,10 +22,10 @@ from ewa_frames._call.host import (
 )
 from ewa_frames._columns import Coded, Column, numbers, single_array
 from ewa_frames._columns.numbers import narrowed
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays
 from ewa_frames._engine.rows import Block, Output
 from ewa_frames._hosts.polars import private
+from ewa_frames._tuning import thresholds
 
 NUMPY_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt32})
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from ewa_frames._columns import Array
-from ewa_frames._engine import thresholds
 from ewa_frames._hosts.versions import Library
+from ewa_frames._tuning import thresholds
 
 POLARS = Library("polars", pl.__version__, oldest="1.44.2", newest="2.2.0")
 _GONE = AttributeError, TypeError  # a name is gone, or takes other arguments

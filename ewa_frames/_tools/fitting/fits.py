@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._jit import Flags, Floats, Indices, passes
 from ewa_frames._tools.fitting import search
 from ewa_frames._tools.fitting.runs import Runs
 from ewa_frames._tools.fitting.scale import TINIEST, Scale, Spacing
 from ewa_frames._tools.fitting.scoring import InLanes, InPasses, Problem
+from ewa_frames._tuning import thresholds
 
 FINE_GRID = 48  # points
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_frames._engine import thresholds
 from ewa_frames._engine.machine import arrays, threads
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading.asof import read_at
@@ -25,6 +24,7 @@ from ewa_frames._kernels import errors
 from ewa_frames._kernels.errors import Aims, Jobs
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._tools.fitting.runs import Runs
+from ewa_frames._tuning import thresholds
 
 
 class Problem(NamedTuple):

@@ -1,12 +1,25 @@
 """Every tuned number that decides how a call runs, with what it trades. None changes a result
 beyond its last bits. Read them as `thresholds.NAME`, so that a test can change one here.
+Sizes that are built into a kernel's machine code stand beside that kernel.
 """
 
-# Lanes and compilation.
+# Compilation, in shares of the time that one takes. `_jit.costs` has each kernel's.
+SLOW_CALL = 0.25  # one call that would take longer uncompiled waits for the compiler
+HOT_LOOP = 0.6  # so does the next call of a loop that has run uncompiled for this long in all
+HOT_CALLS = 200  # and that of a loop which has run so many times, more than a notebook's cells do,
+HOT_PROCESS = 0.5  # once all loops together have run uncompiled for so many seconds
+NUMBA_IMPORT = 0.25  # seconds that loading a first loop from the cache takes
+
+# Seconds that Arrow takes for each text beyond what a compiled kernel would.
+ARROW_HASHES = 1e-8  # to give it its group's number
+ARROW_COMPARES = 5e-9  # to compare it with the one before
+
+# Lanes.
 LANES_FROM = 2048  # values that repay setting up lanes
 FEWEST_LANES = 5  # lanes in use, below which one after the other is faster
-FOLD_FROM = 1 << 19  # values that repay compiling a loop for their own options
+FOLD_FROM = 1 << 19  # values that repay a loop of their own for rare options
 FORGET = 48  # effective windows of run-in; fewer would need more repairs
+LEAD_SAMPLE = 256  # rows that show how fast a column forgets
 LEADS_IN_A_COLUMN = 1.5  # run-ins in a column, below which one lane is as quick
 LONG_LEAD = 512  # run-ins in a column, below which it pays to look for a shorter one
 SHORTEST_SEGMENT = 64  # rows that repay a lane's start, however short the memory

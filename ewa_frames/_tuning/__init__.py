@@ -1,0 +1,1 @@
+"""Numbers that were found by measuring, which every layer may read."""

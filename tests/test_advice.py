@@ -418,8 +418,11 @@ PANDAS = [
     ("xy.ewa(0.5, suffix=1)", "'_ewa'", "xy.ewa(0.5, suffix={})['x_ewa']", MEAN),
     ("xy.assign(k=[1, 'b'] * 2).ewa.last(0.5, group_by='k')", ".astype(str)",
      "xy.assign(k=pd.Series([1, 'b'] * 2){}).ewa.last(0.5, group_by='k')['x']", BY_KEY[2:]),
-    ("pd.col('x').ewa.last(0.5)", "on a Series or a frame", "x.ewa.last(0.5)['x']", MEAN[3:]),
 ]
+if hasattr(pd, "col"):  # new in pandas 3
+    PANDAS += [
+        ("pd.col('x').ewa.last(0.5)", "on a Series or a frame", "x.ewa.last(0.5)['x']", MEAN[3:]),
+    ]
 POLARS = [
     ("col('x').ewa(0.5, suffix='_s')", ".name.suffix(",
      "pf.select(col('x').ewa(0.5){}'_s'))['x_s']", MEAN),

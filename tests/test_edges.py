@@ -195,7 +195,7 @@ def test_a_late_row_names_its_group(statistic):
     stream.update(chunk(["a", "b"], 5))
     with pytest.raises(ValueError, match=r"group, 'b', to 5\. [^.]*'ties'\. .*'skip'"):
         stream.update(chunk(["a", "b"], [6, 5]))
-    with pytest.raises(ValueError, match=r"at 4 .*group, 'b', to 5\. Sort") as error:
+    with pytest.raises(ValueError, match=r"at 4 .*group, 'b', to 5\. .*overlap='merge'") as error:
         stream.update(chunk(["a", "b"], [5, 4]))
     assert "ties" not in str(error.value)
 

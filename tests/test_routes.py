@@ -246,7 +246,10 @@ def test_a_stream_of_records(name):
 def test_partitions(name):
     def run(statistic, x, options):
         table, named = split_options(x, options)
-        frame = dd.from_pandas(table.to_pandas(), npartitions=3)
+        rows = table.to_pandas()
+        if rows.get("times", rows["x"]).dtype == object:  # all None, which Dask would make text
+            rows["times"] = np.nan
+        frame = dd.from_pandas(rows, npartitions=3)
         lazy = getattr(frame.ewa, statistic)(columns="x", **named)
         return lazy.compute(scheduler="sync")["x"].to_numpy()
 

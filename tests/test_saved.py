@@ -17,13 +17,14 @@ _ = np.nan
 HOURS = np.array([0, 1, 1, 2, 4, 4, 4, 5, 7, 7, 8, 8, 8, 9, 11, 11, 12, 15, 15, 30])
 # New York's 01:00 before and after the clocks went back, and the hour after those.
 ZONED = pd.date_range("2024-11-03 05:00Z", periods=3, freq="h").tz_convert("America/New_York")
+START = pd.Timestamp("2024-03-30 22:00", tz="Europe/Oslo")
 ROWS = pd.DataFrame(
     {
         "city": [None if letter == "-" else letter for letter in "ababaa-bab-abac-abca"],
         "zoned": ZONED[[0, 2, 0, 2, 0, 0, 2, 2, 0, 2, 0, 2, 0, 1, 2, 0, 1, 2, 0, 1]],
         "id": 2**60 + np.arange(20) % 2,
         "step": HOURS,
-        "t": pd.Timestamp("2024-03-30 22:00", tz="Europe/Oslo") + pd.to_timedelta(HOURS, "h"),
+        "t": (START + pd.to_timedelta(HOURS, "h")).as_unit("us"),  # as in the saved files
         "x": [8, 1, _, 5, 2, 7, 6, 3, 4, 9, 2, _, 5, 1, 8, 3, _, 6, 2, 7],
         "y": [2, 6, 3, 1, 9, _, 4, 8, 5, 2, 7, 3, 1, 6, 4, _, 8, 5, 9, 2],
         "z": np.arange(20.0) ** 2 % 11,

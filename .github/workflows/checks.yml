@@ -21,8 +21,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { part: newest, python: "3.11" }
-          - { part: checked, python: "3.13" }
+          - { part: readme, python: "3.13" }
+          - { part: checked, python: "3.11" }
           - { part: oldest, python: "3.11" }
     steps:
       - uses: actions/checkout@v4

@@ -109,10 +109,13 @@ def expected(statistic, x, *, beta, times, group_by=None, **options):
 def timed_calls(draw, in_order):
     statistics = ["mean", "mean", "sum", "count", "std", "cov", "median"]
     statistic, x, options = draw(calls(in_order, statistics).filter(lambda c: "times" in c[2]))
-    # A window of the uncorrected mean takes a row with no share for no observation.
-    slowest = 0.9 if "window" in options and "bias_correct" in options else 1.0
-    betas = st.sampled_from([0.3, 0.3, 0.5, 0.5, 0.9, 0.9, slowest, 0.0, None])
+    betas = st.sampled_from([0.3, 0.3, 0.5, 0.5, 0.9, 0.9, 1.0, 0.0, None])
     return statistic, x, options | {"beta": draw(st.lists(betas, min_size=len(x), max_size=len(x)))}
+
+
+def test_a_window_of_rows_with_no_share_sums_to_zero():
+    betas = pd.Series([0.5, 1, 1, 0.5])
+    assert ewa_frames.mean([8, 4, 2, 6], betas, False, window=2).tolist() == [4, 4, 0, 3]
 
 
 def as_frame(x, options):

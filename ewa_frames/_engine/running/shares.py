@@ -14,6 +14,7 @@ from ewa_frames._engine.tracks import fresh_track
 from ewa_frames._jit import Floats
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics.mean import Share, read_share, read_sum_of_shares
+from ewa_frames._statistics.recurrence import TINY
 
 
 def of_each_row(
@@ -32,6 +33,9 @@ def summing(formula: Formula) -> Formula:
 
 
 def weighing(shares: Floats, values: Floats) -> Inputs:
+    if not shares.all():  # a row whose β is 1 adds nothing, but is still an observation
+        values = np.where((shares == 0) & np.isfinite(values), 0.0, values)
+        shares = np.maximum(shares, TINY)
     return Inputs(values, weights=shares, decays=1 - shares)
 
 

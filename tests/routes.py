@@ -13,6 +13,7 @@ NAMES = [offer.name for offer in offers.OFFERS]
 # So that a few rows make several segments, checkpoints, repairs, pieces and batches.
 SMALL = {
     "LANES_FROM": 1,
+    "REMEMBERED_LANES_FROM": 1,
     "GROUP_LOOPS_FROM": 0,
     "FEWEST_LANES": 2,
     "SHORTEST_SEGMENT": 1,

@@ -95,7 +95,7 @@ def test_lanes_have_the_same_bits_uncompiled(name, x):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("columns", [1, 11])
 def test_one_lane_stands_in_for_segments(columns, order):
-    x = np.random.default_rng(0).normal(size=(3000 // columns, columns)).copy(order)
+    x = np.random.default_rng(0).normal(size=(8800 // columns, columns)).copy(order)
     with routes.watched() as taken:
         assert_same_bits(lambda: ewa_frames.mean(x, 0.5, shift=1))
     assert taken[0].name == "segments"
@@ -179,7 +179,7 @@ def test_a_cached_loop_is_used_for_a_short_call(cold):
 def test_mixed_groups_get_their_faster_loops_once_those_pay(cold, monkeypatch):
     def route():
         with routes.watched() as taken:
-            ewa_frames.mean(np.zeros(3000), 0.9, group_by=np.arange(3000) % 500)
+            ewa_frames.mean(np.zeros(8200), 0.9, group_by=np.arange(8200) % 500)
         return taken[0].name
 
     assert route() == "one lane"

@@ -132,7 +132,7 @@ def test_matrix_products_are_only_for_joint_moments():
 @pytest.mark.parametrize("name", [s.name for s in STATISTICS.values() if callable(s.read)])
 def test_every_statistic_compiles_for_lanes(name, compiled, monkeypatch):
     """The trial at import is no compiler, so this has the last word."""
-    x, y = np.random.default_rng(0).normal(size=(2, 5000))
+    x, y = np.random.default_rng(0).normal(size=(2, 9000))
     first = [y] if STATISTICS[name].inputs else []
     with routes.watched() as taken:
         long = getattr(ewa_frames, name)(x, *first, 0.5)

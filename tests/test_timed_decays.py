@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-import ewa_frames.dask  # noqa: F401
+import ewa_frames.dask
 from ewa_frames import Stream
 from tests import oracle
 from tests.hosts import HOSTS

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.order.late import Behind
 from ewa_frames._engine.plan import Plan
 from ewa_frames._engine.reading import asof, latest
-from ewa_frames._engine.routes import choice, offers, pays, shape
+from ewa_frames._engine.routes import choice, needs, offers, pays, shape
 from ewa_frames._engine.routes.route import Route, Runner
 from ewa_frames._engine.rows import (
     Block,
@@ -38,6 +39,10 @@ def results(
 
     A history is brought up to date.
     """
+    if history is None and len(blocks) == 1 and rows.are_bare():
+        repeated = _repeated_for(plan, blocks[0])
+        if repeated:
+            return [[repeated(cast("Floats", blocks[0]))]]
     route = choice.choose(plan, shape.of_call(plan, rows, blocks, history))
     if route.shortcuts.direct:
         return direct.results(route, plan, rows, blocks)
@@ -50,23 +55,32 @@ def results(
 
 def result_of_a_series(plan: Plan, block: Block) -> Output:
     """As `results`, for a plan with one result and no per-row option."""
-    if isinstance(block, np.ndarray) and block.ndim == 1 and len(block) < thresholds.GRAIN:
-        repeated = _repeated(plan, len(block) if len(block) >= thresholds.LANES_FROM else 1)
-        if repeated:
-            return repeated(block)
+    repeated = _repeated_for(plan, block)
+    if repeated:
+        return repeated(cast("Floats", block))
     size = len(block) if isinstance(block, np.ndarray) else len(block.values)
     [outputs] = results(plan, Rows(Grouping(size)), [block])
     return side_by_side(outputs)
 
 
+def _repeated_for(plan: Plan, block: Block) -> direct.Repeated | None:
+    """For one column that is too short for threads, if its route can be remembered."""
+    if not (isinstance(block, np.ndarray) and block.ndim == 1 and len(block) < thresholds.GRAIN):
+        return None
+    is_short = len(block) < thresholds.REMEMBERED_LANES_FROM  # and then any size runs alike
+    return _repeated(plan, 1 if is_short else len(block))
+
+
 @functools.lru_cache(maxsize=256)
 def _repeated(plan: Plan, size: int) -> direct.Repeated | None:
-    """Remembers the route for a column that is too short for threads."""
-    column = np.broadcast_to(0.0, size)
-    route = choice.choose(plan, shape.of_call(plan, Rows(Grouping(size)), [column]))
-    if route.shortcuts.direct and offers.REPEATED.covers(route.shape.needs):
-        return direct.Repeated(route, plan, column)
-    return None
+    wanted = needs.of_plan(plan)
+    if not offers.REPEATED.covers(wanted):
+        return None
+    in_lanes = offers.REPEATED_IN_LANES.covers(wanted)
+    route = choice.choose(plan, shape.Shape(wanted, size, remembered=in_lanes))
+    if not route.shortcuts.direct or (route.loop.has_lanes and not in_lanes):
+        return None
+    return direct.Repeated(route, plan, size)
 
 
 def results_at(plan: Plan, rows: Rows, blocks: Sequence[Block], moments: Rows) -> Outputs:

@@ -1,5 +1,6 @@
 """What the engine is told of the rows, and what it gives back."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +65,15 @@ class Rows(NamedTuple):
             tuple(map(some, self.on)),
         )
 
+    def are_bare(self) -> bool:
+        """Whether they are one group with no per-row option."""
+        return self.groups.count == 1 and all(map(operator.is_, self[1:], _NOTHING))
+
     def any_take_part(self) -> bool:
         return self.size > 0 and (self.absent is None or not self.absent.all())
+
+
+_NOTHING = tuple(Rows._field_defaults.values())
 
 
 def either(some: Flags | None, more: Flags | None) -> Flags | None:

@@ -15,12 +15,13 @@ ARROW_HASHES = 1e-8  # to give it its group's number
 ARROW_COMPARES = 5e-9  # to compare it with the one before
 
 # Lanes.
-LANES_FROM = 2048  # values that repay setting up lanes
+LANES_FROM = 8192  # values that repay setting up lanes
+REMEMBERED_LANES_FROM = 2048  # the same for a plain series, whose setting up is remembered
 FEWEST_LANES = 5  # lanes in use, below which one after the other is faster
 FOLD_FROM = 1 << 19  # values that repay a loop of their own for rare options
-FORGET = 48  # effective windows of run-in; fewer would need more repairs
+FORGET = 56  # effective windows of run-in; fewer would need more repairs
 LEAD_SAMPLE = 256  # rows that show how fast a column forgets
-LEADS_IN_A_COLUMN = 1.5  # run-ins in a column, below which one lane is as quick
+LEADS_IN_A_COLUMN = 3  # run-ins in a column, below which one lane is as quick
 LONG_LEAD = 512  # run-ins in a column, below which it pays to look for a shorter one
 SHORTEST_SEGMENT = 64  # rows that repay a lane's start, however short the memory
 CHECKPOINT = 2048  # rows between states kept for a repair: memory against repeated work

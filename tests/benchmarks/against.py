@@ -133,6 +133,7 @@ def _worker(checkout, settings):
     """It runs in a copy of the benchmarks, so that its own children find the same two things."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(HERE, Path(folder, "tests", "benchmarks"))
+        shutil.copy(HERE.parent / "oracle.py", Path(folder, "tests"))
         Path(folder, "tests", "__init__.py").touch()
         paths = os.pathsep.join([folder, str(checkout)])
         arguments = [str(checkout), json.dumps(dataclasses.asdict(settings))]

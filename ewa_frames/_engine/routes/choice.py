@@ -13,12 +13,14 @@ _ONLY_IN_RUNS = named("centred", "moments")
 
 
 def choose(plan: Plan, shape: Shape) -> Route:
+    many = thresholds.REMEMBERED_LANES_FROM if shape.remembered else thresholds.LANES_FROM
     for offer, shortcuts in able(shape.needs):
         values = _values_in_a_loop(offer, shortcuts, shape)
-        if values < thresholds.LANES_FROM and offer.loop.has_lanes:
+        if values < many and offer.loop.has_lanes:
             continue
         if offer.pays(plan, shape):
-            return _route(offer, _folding(values, shortcuts), shortcuts, shape)
+            folding = _folding(values, shortcuts) if values >= many else Folding.NONE
+            return _route(offer, folding, shortcuts, shape)
     return _route(GENERAL, Folding.NONE, Shortcuts(), shape)
 
 
@@ -42,8 +44,6 @@ def _values_in_a_loop(offer: Offer, shortcuts: Shortcuts, shape: Shape) -> int:
 
 
 def _folding(values: int, shortcuts: Shortcuts) -> Folding:
-    if values < thresholds.LANES_FROM:
-        return Folding.NONE
     if shortcuts.common_loop:
         return Folding.COMMON
     return Folding.OWN if values >= thresholds.FOLD_FROM else Folding.NONE

@@ -25,6 +25,7 @@ lists, and it takes the general route until one does. The other needs are:
 """
 
 import functools
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -101,9 +102,11 @@ _NO_COLUMNS = tuple(Rows._field_defaults.values())
 
 def of_rows(rows: Rows) -> list[str]:
     needs = []
-    for name, value, default in zip(_OPTIONAL_COLUMNS, rows[1:], _NO_COLUMNS, strict=True):
-        if value is not default and _holds_anything(value):
-            needs.append(name)
+    columns = rows[1:]
+    if not all(map(operator.is_, columns, _NO_COLUMNS)):
+        for name, value, default in zip(_OPTIONAL_COLUMNS, columns, _NO_COLUMNS, strict=True):
+            if value is not default and _holds_anything(value):
+                needs.append(name)
     if rows.groups.count > 1:
         needs.append("groups")
     if not rows.groups.in_runs:

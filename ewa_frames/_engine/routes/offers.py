@@ -71,8 +71,9 @@ _OF_A_SCAN = {
 }
 _STAGES = (*_TIME, "unit", "min_count", "several results", "decays", "seeds", "seeded")
 _DIRECT = _BLOCKS_IN_SCAN.without(*_STAGES)
-# The direct calls whose setting up can be remembered, since it does not look at the values.
-REPEATED = Scope(ARITHMETIC | _READERS).without("ignore_na", "min_periods", "several results")
+# The direct calls whose setting up can be remembered. Segments look at the values for some.
+REPEATED = Scope(ARITHMETIC | _READERS | named("keep_missing")).without("several results")
+REPEATED_IN_LANES = REPEATED.without("ignore_na", "min_periods")
 _OF_A_SCAN_IN_PLACE = _OF_A_SCAN | {"direct": _DIRECT}
 
 _SHIFT_IN_WINDOW = Scope(_ANY_WINDOW - named("history"), never_together=(named("shift", "ties"),))

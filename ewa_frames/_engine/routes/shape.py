@@ -31,6 +31,7 @@ class Shape(NamedTuple):
     crowded: bool = False  # see `Grouping.crowded`
     lengths: Indices = NO_INDICES  # each group's rows, for a window of rows over long data
     moments: int = 0  # times to read at
+    remembered: bool = False  # whether later calls will use the route without setting it up again
 
 
 def of_call(

@@ -4,6 +4,8 @@ take most of its time."""
 import functools
 from collections.abc import Sequence
 
+import numpy as np
+
 from ewa_frames._engine.machine import threads
 from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._engine.plan import Plan
@@ -46,7 +48,9 @@ class Repeated:
     That halves a call on 10,000 rows.
     """
 
-    def __init__(self, route: Route, plan: Plan, column: Floats) -> None:
+    def __init__(self, route: Route, plan: Plan, size: int) -> None:
+        column = np.broadcast_to(0.0, size)
+        self._keep_missing = plan.keep_missing
         self._formula = plan.walks[0].formula
         self._track = fresh_track(self._formula.initial)
         job = Job(self._formula, Inputs(column), Queries(column), route.folding, results=0)
@@ -59,5 +63,9 @@ class Repeated:
     def __call__(self, column: Floats) -> Output:
         job = Job(self._formula, Inputs(column), Queries(column), self._folding, None, self._known)
         if self._cut:
-            return Output(job.out, segments.scan(job, self._cut, self._track.copy()))
-        return Output(job.out, job.run(kernels.scan, 0, 0, 0, job.size, self._track.copy()))
+            complete = segments.scan(job, self._cut, self._track.copy())
+        else:
+            complete = job.run(kernels.scan, 0, 0, 0, job.size, self._track.copy())
+        if self._keep_missing:
+            return masks.without_gaps(Output(job.out), job.inputs)
+        return Output(job.out, complete)

@@ -108,12 +108,16 @@ def _scan_with_a_table(job: Job, loop: Loop, groups: Grouping, tracks: Floats | 
 
     def scan_column(column: int) -> bool:
         own = fresh_tracks(job.formula.initial, groups.count) if tracks is None else tracks
+        if len(parts) == 1:
+            return job.run(kernel, column * job.step, 0, job.size, own.ravel(), codes)
 
         def scan_part(part: tuple[int, int]) -> bool:
             return job.run(kernel, column * job.step, *part, own.ravel(), codes)
 
         return all(threads.each(scan_part, parts, work))
 
+    if job.columns == 1:
+        return scan_column(0)
     return all(threads.each(scan_column, range(job.columns), work))
 
 

@@ -20,7 +20,7 @@ from ewa_frames._tuning import thresholds
 def cut_up(job: Job, groups: Grouping) -> Segments | None:
     """None if the memory is so long that lanes would spend most of their time on running in."""
     lead = _settling_rows(job.formula.rule, job.inputs, job.size)
-    if groups.count > 1 and lead > max(thresholds.CHECKPOINT, job.size / thresholds.LONG_LEAD):
+    if groups.count > 1 and lead > job.size / thresholds.LONG_LEAD:
         lead = min(lead, int(groups.lengths.max()))  # a new group forgets everything
     most = job.size // max(lead, thresholds.SHORTEST_SEGMENT)
     if job.columns == 1:

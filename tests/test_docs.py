@@ -31,7 +31,7 @@ def test_code_blocks(page, tmp_path, monkeypatch):
     variables = {}
     failures = 0
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
-        assert language in ("python", "pycon", "sh", "text")
+        assert language in ("python", "pycon", "sh", "text", "dockerfile")
         if language == "python":
             exec(code, variables)
         elif language == "pycon":

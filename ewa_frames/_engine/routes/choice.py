@@ -44,9 +44,9 @@ def _values_in_a_loop(offer: Offer, shortcuts: Shortcuts, shape: Shape) -> int:
 
 
 def _folding(values: int, shortcuts: Shortcuts) -> Folding:
-    if shortcuts.common_loop:
-        return Folding.COMMON
-    return Folding.OWN if values >= thresholds.FOLD_FROM else Folding.NONE
+    if values >= thresholds.FOLD_FROM:
+        return Folding.OWN
+    return Folding.COMMON if shortcuts.common_loop else Folding.NONE
 
 
 def _route(offer: Offer, folding: Folding, shortcuts: Shortcuts, shape: Shape) -> Route:

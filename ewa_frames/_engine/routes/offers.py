@@ -49,7 +49,7 @@ _ANY_WINDOW = _ANY_SCAN - named("centred", "not merges") | _WINDOWS
 _ROW_WINDOWS = _ANY_WINDOW - _MOMENTS - named("time window", "middles")
 
 _COMMON_LOOP = Scope(_ANY_SCAN | named("window")).without(
-    "started", "ignore_na", "min_periods", "weights", "per", "decays"
+    "started", "ignore_na", "min_periods", "weights", "decays"
 )
 
 # Each shortcut of a scan needs the one before it.

@@ -14,7 +14,7 @@ from ewa_frames._engine.rows import Output, Rows
 from ewa_frames._engine.running import segments
 from ewa_frames._engine.running.job import Job
 from ewa_frames._engine.tracks import fresh_tracks
-from ewa_frames._jit import Bitmap, Floats, Indices, run_formula
+from ewa_frames._jit import Floats, Indices, run_formula
 from ewa_frames._kernels.mixed import scan_groups, scan_groups_in_lanes
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._kernels.scan import read_tracks, scan
@@ -47,11 +47,10 @@ def along(
     if tracks is None:
         tracks = fresh_tracks(formula.initial, job.columns)
     outputs = job.outputs(_scan_runs(job, route.loop, groups, tracks))
-    if shift:
-        hidden = queries.hidden if groups.count > 1 else groups.first_rows(shift)
-        pairs = zip(outputs, formula.empties, strict=True)
-        return [_with_empty_start(output, empty, shift, hidden) for output, empty in pairs]
-    return outputs
+    if not shift:
+        return outputs
+    pairs = zip(outputs, formula.empties, strict=True)
+    return [_with_empty_start(output, empty, shift, groups, queries) for output, empty in pairs]
 
 
 def run(
@@ -76,7 +75,7 @@ def _scan_runs(job: Job, loop: Loop, groups: Grouping, tracks: Floats) -> bool:
     if loop.has_lanes and (cut := segments.cut_up(job, groups)):
         return segments.scan(job, cut, tracks.ravel())
     cuts = groups.cuts(job.size * job.columns * thresholds.ONE_LANE_COST)
-    if job.columns == len(cuts) - 1 == 1:
+    if job.columns == 1 and len(cuts) == 2:
         return job.run(scan, 0, job.origin, 0, job.size, tracks[0])
 
     def scan_part(part: tuple[int, tuple[int, int]]) -> bool:
@@ -88,13 +87,16 @@ def _scan_runs(job: Job, loop: Loop, groups: Grouping, tracks: Floats) -> bool:
     return job.each(scan_part, parts, thresholds.ONE_LANE_COST)
 
 
-def _with_empty_start(output: Output, empty: float, shift: int, hidden: Bitmap) -> Output:
+def _with_empty_start(
+    output: Output, empty: float, shift: int, groups: Grouping, queries: Queries
+) -> Output:
     """The loop writes no result for the first rows."""
     values = output.values
     values[:shift] = empty
     if not math.isnan(empty):
         return output
     if output.complete and values.ndim == 1 and len(values) >= thresholds.POOL_FROM:
+        hidden = queries.hidden if groups.count > 1 else groups.first_rows(shift)
         return Output(values, missing=hidden)
     return Output(values)
 

@@ -108,8 +108,6 @@ class Group:
             return count
         if not seen:
             return None
-        if statistic == "observations":
-            return len(seen)
         unbiased, init = self.get("bias_correct", True), self.get("init")
         if statistic == "mean" and not unbiased and init is None:
             init = 0
@@ -121,6 +119,8 @@ class Group:
             start, w = self.started_shares(so_far, init)
             if statistic == "mean":
                 return sum(w[i] * x[i] for i in seen) + (start * Decimal(init) if start else 0)
+        if statistic == "observations":  # that still weigh anything
+            return sum(w[i] > 0 for i in seen)
         if statistic == "sum":
             return sum(w[i] * x[i] for i in seen)
         total = sum(w[i] for i in seen)
@@ -164,7 +164,7 @@ class Group:
         if std:
             return (Decimal(self.x[row]) - mean) / std
         gap = self.x[row] - float(mean)
-        flat = self.beta and self.shifted("observations", row, self.get("shift", 1)) > 1
+        flat = self.shifted("observations", row, self.get("shift", 1)) > 1
         return math.copysign(math.inf, gap) if flat and gap else None
 
     def results(self, statistic):

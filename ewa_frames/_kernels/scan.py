@@ -49,6 +49,23 @@ def scan(
 
     A track starts afresh with each group. Results that are hidden do not count as missing.
     """
+    total = scan_and_sum(formula, inputs, queries, known, out, rows, cells, start, stop, tracks)
+    return everywhere(total == total)
+
+
+def scan_and_sum(
+    formula: Formula,
+    inputs: Inputs,
+    queries: Queries,
+    known: str,
+    out: Floats,
+    rows: Place,
+    cells: Place,
+    start: int,
+    stop: int,
+    tracks: Floats,
+) -> float:
+    """The same, and each lane's sum of its results, which is missing if any of them is."""
     formula, inputs, queries = fold((formula, inputs, queries), known)
     rule, stride, shift = formula.rule, inputs.stride, queries.shift
     fresh, empties = widen((Track(0.0, 0.0, formula.initial), formula.empties), rows)
@@ -105,7 +122,7 @@ def scan(
                 _shown(results, empties, queries, hidden, i - first),
             )
     store(tracks, 0, track)
-    return everywhere(total == total)
+    return total
 
 
 def _flagged(row: Row, inputs: Inputs, valid: int, number: int) -> Row:

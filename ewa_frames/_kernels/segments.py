@@ -9,9 +9,9 @@ from math import copysign
 from typing import NamedTuple
 
 from ewa_frames._jit import Floats, Indices, costs
-from ewa_frames._jit.ops import LANES, gather, in_step
+from ewa_frames._jit.ops import LANES, everywhere, gather, in_step, store
 from ewa_frames._kernels.rows import Formula, Inputs, Queries
-from ewa_frames._kernels.scan import scan
+from ewa_frames._kernels.scan import scan, scan_and_sum
 
 
 class Segments(NamedTuple):
@@ -105,11 +105,14 @@ def scan_packs(
             rows = gather(places, in_step(0, 1), place)
             cells = gather(places, in_step(0, 1), place + LANES)
             start, stop = rows_before(cut, checkpoint)
-            done = scan(
+            total = scan_and_sum(
                 formula, inputs, queries, known, target, rows, cells, start, stop, saved[at:]
             )
-            if writes:
-                complete &= done
+            if checkpoint:
+                complete &= everywhere(total == total)
+            elif writes:  # of which only the first lane's results stay
+                store(saved[at + size :], 0, total)
+                complete &= saved[at + size] == saved[at + size]
             if not (checkpoint or cut.head):
                 seed(cut, pack, cut.columns, tracks, saved)  # first segments need no guess
     return complete, joins and join_up(cut, saved, tracks)
@@ -170,18 +173,20 @@ def mend(
     track = tracks[column * cut.fields :]
     take(cut, saved, first_field(cut, column, 0), track)
     complete, row = True, 0
+    spoilt = 0  # the rows before this may hold what a wrong lane wrote as it ran on
     while row < size:
         segment, offset = row // cut.length, row % cut.length
         stop = size
         if segment < cut.each:
             lane, end = segment * cut.columns + column, row - offset + cut.length
             at = first_field(cut, lane, offset // cut.spacing)
-            # The first rows are always redone: the lane before may have run on into them.
-            if offset and agree(cut, saved, at, track, 0, 1):
+            if row >= spoilt and agree(cut, saved, at, track, 0, 1):
                 take(cut, saved, first_field(cut, lane, cut.checkpoints - 2), track)
                 row = end
                 continue
             stop = min(row + cut.spacing, end)
+            if stop == end:
+                spoilt = end + cut.rest
         start = cut.head + row
         complete &= scan(
             formula, inputs, queries, known, out, 0, cells, start, cut.head + stop, track

@@ -42,7 +42,7 @@ class Loop(Enum):
 class Folding(Enum):
     """Which options the loop is compiled for (see `ops.fold`). Each answer costs a compilation."""
 
-    NONE = auto()  # all of them
+    NONE = auto()  # all of them, but for a decay for each row
     COMMON = auto()  # none of the rare ones
     OWN = auto()  # only the call's own
 

@@ -79,9 +79,9 @@ class Job:
 
     def _known(self, folding: Folding) -> str:
         """What the loop may take for granted (see `ops.fold`)."""
-        if folding is Folding.NONE:
-            return ""
         inputs, queries = self.inputs, self.queries
+        if folding is Folding.NONE:
+            return "" if len(inputs.decays) else _without_decays(self.formula)
         # Only the plain mean is quick enough to feel the tests for nulls, groups and a shift.
         is_plain = not (len(inputs.valid) or len(inputs.starts) or is_heavy(self.formula.initial))
         if folding is Folding.COMMON and not is_plain:
@@ -128,6 +128,12 @@ class Job:
 _FIELDS = Inputs._fields + Queries._fields
 _COMMONLY_OPEN = tuple(map(_FIELDS.index, ("valid", "starts", "shift", "hidden")))
 _outline = functools.lru_cache(maxsize=64)(outline)
+
+
+@functools.lru_cache(maxsize=64)
+def _without_decays(formula: Formula) -> str:
+    """A decay for each row is rare, and its code would slow the loop and its compilation."""
+    return "?" * (len(outline(formula)) + Inputs._fields.index("decays")) + "0"
 
 
 @functools.lru_cache(maxsize=16)

@@ -12,6 +12,7 @@ import pytest
 import ewa_frames
 from ewa_frames._engine.machine import limits, threads
 from ewa_frames._engine.order import sorting
+from ewa_frames._engine.order.grouping import Grouping
 from ewa_frames._tuning import thresholds
 from tests import routes
 
@@ -254,6 +255,12 @@ def test_nulls_in_long_arrow_slices(use_threads, dtype, offset):
 def test_the_sort_is_stable(use_threads, values):
     use_threads(3)
     assert np.array_equal(sorting.argsort(values), np.argsort(values, kind="stable"))
+
+
+@pytest.mark.parametrize("first", [1, 2, 63, 64, 65, 128, 1000])
+def test_the_rows_of_the_first_run(first):
+    groups = Grouping.from_offsets(np.array([0, first, first + 1, 2000]))
+    assert groups.early_rows_of_first() == range(first)
 
 
 def test_the_environment_limits_threads(use_threads, monkeypatch):

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from ewa_frames._engine.machine import limits
@@ -82,7 +82,8 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: int) -
     finally:  # after an error too, so that no thread goes on with a call that has ended
         queue.clear()
         started = [future for future in futures if not future.cancel()]
-        wait(started)
+        for future in started:
+            future.exception()  # which waits for it
     for future in started:
         future.result()
     return [results[position] for position in range(len(items))]

@@ -116,13 +116,22 @@ class Grouping:
         if self.count == 1:
             return range(self.size)
         if self.in_runs:
-            return range(self.offsets[1])
+            return range(self._second_start())
         length = 1024
         while True:
             [rows] = (self.codes[:length] == self.codes[0]).nonzero()
             if len(rows) > 4 or length >= self.size:
                 return cast("Sequence[int]", rows)
             length *= 8
+
+    def _second_start(self) -> int:
+        """As `offsets[1]`, without listing where every group starts."""
+        word = int(self.starts[0]) & ~1
+        number = 0
+        if not word:
+            number = 1 + int((self.starts[1:] != 0).argmax())
+            word = int(self.starts[number])
+        return number * WORD + (word & -word).bit_length() - 1
 
     def cuts(self, work: int) -> list[int]:
         """Rows that divide the groups among threads, from 0 to the end."""

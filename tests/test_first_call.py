@@ -101,6 +101,14 @@ def test_one_lane_stands_in_for_segments(columns, order):
     assert taken[0].name == "segments"
 
 
+@pytest.mark.parametrize("name", ["mean", "corr", "trend"])
+def test_the_general_loop_leaves_out_only_a_decay_for_each_row(name):
+    formula = Formula(STATISTICS[name].initial, Rule(0.5, 0.5, 0.0, 0.0), (abs, abs), (0.0,) * 3)
+    job = Job(formula, Inputs(np.ones(3)), Queries(), Folding.NONE)
+    assert job.known.index("0") == len(ops.flatten(formula)) + Inputs._fields.index("decays")
+    assert set(job.known[:-1]) == {"?"}
+
+
 NOTEBOOK = """
 import sys, numpy as np, pandas as pd, polars as pl, ewa_frames
 size, random = 1461, np.random.default_rng(0)

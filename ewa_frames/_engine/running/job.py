@@ -130,10 +130,12 @@ _COMMONLY_OPEN = tuple(map(_FIELDS.index, ("valid", "starts", "shift", "hidden")
 _outline = functools.lru_cache(maxsize=64)(outline)
 
 
-@functools.lru_cache(maxsize=64)
 def _without_decays(formula: Formula) -> str:
     """A decay for each row is rare, and its code would slow the loop and its compilation."""
-    return "?" * (len(outline(formula)) + Inputs._fields.index("decays")) + "0"
+    initial, rule, readers, empties = formula
+    state = len(fresh_track(initial)) - 2  # which leaves out the decay and the count
+    before = state + len(rule) + len(readers) + len(empties) + _FIELDS.index("decays")
+    return "?" * before + "0"
 
 
 @functools.lru_cache(maxsize=16)

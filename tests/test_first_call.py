@@ -10,9 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ewa_frames
-from ewa_frames._jit import dispatch, passes, policy, run_kernel
+from ewa_frames._engine.routes.route import Folding
+from ewa_frames._engine.running.job import Job
+from ewa_frames._jit import dispatch, ops, passes, policy, run_kernel
 from ewa_frames._kernels import indexing
+from ewa_frames._kernels.rows import Formula, Inputs, Queries
 from ewa_frames._statistics import STATISTICS
+from ewa_frames._statistics.recurrence import Rule
 from ewa_frames._tuning import thresholds
 from tests import routes
 from tests.processes import output, start

@@ -24,7 +24,7 @@ from ewa_frames._columns import (
 from ewa_frames._engine import execute
 from ewa_frames._engine.order import rates
 from ewa_frames._engine.order.grouping import Grouping
-from ewa_frames._engine.rows import Block, Clock, Output, Outputs, Rows, either, width
+from ewa_frames._engine.rows import Block, Clock, Outputs, Rows, either, side_by_side, width
 from ewa_frames._jit import NO_FLOATS, Flags, Floats
 from ewa_frames._options.refusals import refusal_of
 from ewa_frames._options.request import Request
@@ -299,9 +299,9 @@ def write(host: Host, request: Request, prepared: Prepared, outputs: Outputs) ->
 
 def _write_series(host: Host, request: Request, outputs: Outputs) -> object:
     if not request.appends:
-        return host.series(_side_by_side(outputs[0]))
+        return host.series(side_by_side(outputs[0]))
     results = zip(result_labels(host, request, [0]), outputs, strict=True)
-    return host.frame([NewColumns([0], _side_by_side(parts), [label]) for label, parts in results])
+    return host.frame([NewColumns([0], side_by_side(parts), [label]) for label, parts in results])
 
 
 def placing_columns(host: Host, request: Request) -> list[int]:
@@ -354,9 +354,3 @@ def table_labels(host: Host, request: Request, prepared: Prepared) -> list[Label
         return result_labels(host, request, prepared.positions)
     stems = ["value"] if count == 1 else [f"value_{column}" for column in range(count)]
     return [f"{stem}{suffix or ''}" for suffix in request.suffixes for stem in stems]
-
-
-def _side_by_side(parts: list[Output]) -> Output:
-    if len(parts) == 1:
-        return parts[0]
-    return Output(np.column_stack([part.values for part in parts]))

@@ -67,7 +67,10 @@ class Rows(NamedTuple):
 
     def are_bare(self) -> bool:
         """Whether they are one group with no per-row option."""
-        return self.groups.count == 1 and all(map(operator.is_, self[1:], _NOTHING))
+        return self.groups.count == 1 and self.have_no_option()
+
+    def have_no_option(self) -> bool:
+        return all(map(operator.is_, self[1:], _NOTHING))
 
     def any_take_part(self) -> bool:
         return self.size > 0 and (self.absent is None or not self.absent.all())

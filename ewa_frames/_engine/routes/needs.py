@@ -25,7 +25,6 @@ lists, and it takes the general route until one does. The other needs are:
 """
 
 import functools
-import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -96,15 +95,10 @@ def _changed_fields(record: Plan | Walk | Rule) -> set[str]:
     return {_name(field, value) for field, value in defaults if getattr(record, field) != value}
 
 
-_OPTIONAL_COLUMNS = tuple(Rows._field_defaults)
-_NO_COLUMNS = tuple(Rows._field_defaults.values())
-
-
 def of_rows(rows: Rows) -> list[str]:
     needs = []
-    columns = rows[1:]
-    if not all(map(operator.is_, columns, _NO_COLUMNS)):
-        for name, value, default in zip(_OPTIONAL_COLUMNS, columns, _NO_COLUMNS, strict=True):
+    if not rows.have_no_option():
+        for (name, default), value in zip(Rows._field_defaults.items(), rows[1:], strict=True):
             if value is not default and _holds_anything(value):
                 needs.append(name)
     if rows.groups.count > 1:
